@@ -1,6 +1,7 @@
 """The one exception that users meet, and the wording that its messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _MOST_NAMES_LISTED = 12
@@ -23,3 +24,13 @@ def suggestion(name: object, choices: Iterable[str]) -> str:
     if close := get_close_matches(str(name), names, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from {listing(names)}." if names else "There is none to choose from."
+
+
+@contextmanager
+def blaming(block: str) -> Iterator[None]:
+    """Name the block in any error that its settings or equations raise."""
+    try:
+        yield
+    except (ValueError, TypeError, ArithmeticError, LookupError, AttributeError) as error:
+        cause = error if isinstance(error, BlockidError) else f"{type(error).__name__}: {error}"
+        raise BlockidError(f"Block {block!r}: {cause}") from error
