@@ -204,7 +204,8 @@ class _Layout:
     def _riser(self, column: Column) -> Iterator[Wire]:
         signal, x = column.name, self.x[column]
         heights = [self._output(signal)[1], *(self.y[self.lane[s]] for s in self.branches.get(signal, []))]
-        if len(heights) > 1:
-            yield Wire(signal, (x, max(heights)), (x, min(heights)))
+        for y in (max(heights), min(heights)):
+            if y != heights[0]:
+                yield Wire(signal, (x, heights[0]), (x, y))
         if signal in self.schematic.taps:
             yield Wire(signal, (x, min(heights)), (x, self.bottom), ink="accent")

@@ -99,8 +99,8 @@ def _add_identifier(scene: Scene, name: str, taps: Ends, frame: Rect | None, cei
     centre = _clear_shift(wanted, ports, taps)
     box = Rect.around(centre, middle, width, height)
     scene.boxes.append(Box(IDENTIFIER, box, ink="accent"))
-    scene.labels.append(Label.at(kind, centre, middle + TEXT_GAP, (0, 1), "accent"))
-    scene.labels.append(Label.at(title, centre, middle + TEXT_GAP / 2, (0, -1)))
+    scene.labels.append(Label.at(kind, centre, middle + 1.5 * TEXT_GAP, (0, 1), "accent"))
+    scene.labels.append(Label.at(title, centre, middle, (0, -1)))
     ports = {signal: (x + centre, y) for signal, (x, y) in ports.items()}
     for signal, (x, y) in ports.items():
         scene.labels.append(Label.at(names[signal], x + 2 * TEXT_GAP, y + TEXT_GAP, (1, 1), "accent"))

@@ -1,12 +1,13 @@
 """Which blocks belong on one row: the forward path first, then the longest of what is left."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
+from math import inf
 
 import networkx as nx
 
 from .schematic import Schematic
 
-_MOST_STARTS_TRIED = 8
+_MOST_TRIED = 6
 _REJOINING_BONUS = 1000.0
 
 
@@ -17,9 +18,20 @@ def next_path(schematic: Schematic, placed: Container[str]) -> list[str]:
     free.add_edges_from(
         (e.source, e.target) for e in schematic.edges if e.source in free and e.target in free
     )
-    looped = {name for part in nx.strongly_connected_components(free) if len(part) > 1 for name in part}
-    starts = _starts(schematic, free)[:_MOST_STARTS_TRIED]
-    return max((_Search(schematic, free, looped, start).best() for start in starts), key=lambda x: x[0])[1]
+    parts = nx.strongly_connected_components(free)
+    loop = {name: index for index, part in enumerate(parts) if len(part) > 1 for name in part}
+    searches = (
+        _Search(schematic, free, loop, start, entry)
+        for start in _starts(schematic, free)[:_MOST_TRIED]
+        for entry in _entries(free, loop, start)[:_MOST_TRIED]
+    )
+    return max((search.best() for search in searches), key=lambda found: found[0])[1]
+
+
+def _entries(free: nx.DiGraph, loop: Mapping[str, int], start: str) -> list[str]:
+    """The places where loops can be entered. Which of them comes first decides what counts as feedback."""
+    edges = nx.edge_dfs(free, start)
+    return list(dict.fromkeys(b for a, b in edges if b in loop and loop.get(a) != loop[b])) or [start]
 
 
 def _starts(schematic: Schematic, free: nx.DiGraph) -> list[str]:
@@ -35,20 +47,25 @@ def _starts(schematic: Schematic, free: nx.DiGraph) -> list[str]:
 class _Search:
     """The longest paths from one start, once the edges that close loops are set aside."""
 
-    def __init__(self, schematic: Schematic, free: nx.DiGraph, looped: set[str], start: str) -> None:
+    def __init__(
+        self, schematic: Schematic, free: nx.DiGraph, loop: Mapping[str, int], start: str, entry: str
+    ) -> None:
         self.schematic, self.free, self.start = schematic, free, start
-        order = list(nx.dfs_postorder_nodes(free, start))[::-1]
-        self.rank = {name: index for index, name in enumerate(order)}
+        finished = dict.fromkeys(
+            name for root in (entry, start) for name in nx.dfs_postorder_nodes(free, root)
+        )
+        self.rank = {name: index for index, name in enumerate(reversed(finished))}
         self.length = {start: 1.0 if schematic.entering[start] else 1.25}
         self.before: dict[str, str] = {}
-        for name in order:
+        for name in self.rank:
             for edge in schematic.leaving[name]:
                 if self.rank.get(edge.target, -1) <= self.rank[name]:
                     continue
-                # A loop outweighs the feedforward round it, and a minus sign suggests feedback.
-                step = (3 if edge.target in looped else 1) - 0.5 * schematic.port(edge).subtracts
-                if self.length[name] + step > self.length.get(edge.target, 0):
-                    self.length[edge.target], self.before[edge.target] = self.length[name] + step, name
+                # A loop outweighs the feedforward round it, and a minus sign in a loop suggests feedback.
+                length = self.length[name] + (3 if edge.target in loop else 1)
+                length -= schematic.port(edge).subtracts * (6 if name in loop else 0.5)
+                if length > self.length.get(edge.target, -inf):
+                    self.length[edge.target], self.before[edge.target] = length, name
 
     def best(self) -> tuple[float, list[str]]:
         leaving, nodes = self.schematic.leaving, self.schematic.nodes
@@ -56,7 +73,8 @@ class _Search:
         if exits and self.schematic.entering[self.start]:
             end = max(exits, key=self.length.__getitem__)
             return self.length[end] + _REJOINING_BONUS, self._path(end)
-        ends = [name for name in self.rank if nodes[name].result or not leaving[name]] + exits
+        ends = [name for name in nodes if name in self.rank and (nodes[name].result or not leaving[name])]
+        ends += exits
         end = max(ends, key=self.length.__getitem__, default=self.start)
         if not exits and not any(nodes[name].result for name in ends):
             loop = self._outer_loop()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .scene import Box, Ink, Label, Point, Rect, Scene, Wire
 
-COLOURS: dict[Ink, str] = {"plain": "#000000", "faint": "#8c8c8c", "accent": "#1a5fa8", "unknown": "#000000"}
+COLOURS: dict[Ink, str] = {"plain": "#000000", "faint": "#777777", "accent": "#1a5fa8", "unknown": "#000000"}
 FILLS: dict[Ink, str] = {"plain": "#ffffff", "faint": "#ffffff", "accent": "#e6eff9", "unknown": "#fdf3dc"}
 _MARGIN = 6.0
 _WIRE_WIDTH, _BOX_WIDTH, _CURVE_WIDTH, _HAIRLINE = 0.7, 0.9, 1.1, 0.5
@@ -78,6 +78,6 @@ def _arrowhead(wire: Wire) -> Stroke:
 def _hat(label: Label, height: float) -> Stroke:
     # Italic letters lean, and the hat leans with them.
     x, y = label.rect.centre[0] + 0.08 * label.text.size, label.baseline + height
-    half = min(0.4 * label.text.width, 0.6 * label.text.size)
+    half = 0.42 * label.text.width
     points = (x - half, y), (x, y + 0.17 * label.text.size), (x + half, y)
     return Stroke(Pen(COLOURS[label.ink], _HAIRLINE), points)

@@ -19,7 +19,7 @@ class Symbol:
     scene: Scene = field(default_factory=Scene)
     inputs: dict[int, Point] = field(default_factory=dict)
     outputs: dict[str, Point] = field(default_factory=dict)
-    room: Rect = Rect(0, 0, 0, 0)  # what no other column may enter
+    room: Rect = field(init=False)  # what no other column may enter
 
 
 def node_symbol(
@@ -46,7 +46,7 @@ def node_symbol(
         width = node.width + pitch * (slots - 1)
         _add_circles(symbol.scene, node, _centred(slots, pitch)[::direction], direction)
     else:
-        pitch = max(_PORT_PITCH, widest + 4 * TEXT_GAP)
+        pitch = max(_PORT_PITCH, widest + 5 * TEXT_GAP)
         width = max(node.width, pitch * (count + 1) * bool(count))
         if node.shape == "box":
             symbol.scene.boxes.append(Box(node.name, Rect.around(0, 0, width, height), ink=node.ink))
@@ -65,7 +65,7 @@ def node_symbol(
         for edge, x in zip(
             edges, _centred(count if node.shape == "circle" else len(edges), pitch), strict=False
         ):
-            enter(edge, (x, y), (x + 1.5 * beside * TEXT_GAP, y + side * TEXT_GAP / 2), (beside, side))
+            enter(edge, (x, y), (x + 2 * beside * TEXT_GAP, y + side * TEXT_GAP / 2), (beside, side))
     for port in node.outputs:
         x, y = symbol.outputs[port.signal] = direction * width / 2, rows[port.signal] * row_pitch
         if port.text and port.signal != unlabelled:
@@ -104,7 +104,7 @@ def perched_symbol(node: Node, side: int) -> Symbol:
     else:
         symbol.scene.boxes.append(Box(node.name, Rect.around(0, 0, node.width, node.height), ink=node.ink))
         symbol.scene.add(node.contents)
-        name_at, toward = (2 * TEXT_GAP, y - side * TEXT_GAP / 2), (1, -side)
+        name_at, toward = (2 * TEXT_GAP, y - 2 * side * TEXT_GAP), (1, -side)
     if port.text:
         symbol.scene.labels.append(Label.at(port.text, *name_at, toward))
     symbol.room = symbol.scene.bounds()
@@ -115,7 +115,7 @@ def tail_symbol(signal: str, name: Text | None) -> Symbol:
     """The open end of a wire that runs to the right, with its arrow's tip at the origin."""
     symbol = Symbol(outputs={signal: (0.0, 0.0)})
     if name:
-        symbol.scene.labels.append(Label.at(name, -_LABEL_INSET, TEXT_GAP, (-1, UP)))
+        symbol.scene.labels.append(Label.at(name, -_ARROW_ROOM - 1, TEXT_GAP, (-1, UP)))
     drawn = symbol.scene.bounds()
     symbol.room = Rect(min(drawn.left, -2 * _ARROW_ROOM), -TEXT_GAP, 0, drawn.top)
     return symbol

@@ -18,6 +18,9 @@ _PLAIN_SPELLINGS = (
     (r"\\times *", "\N{MULTIPLICATION SIGN}"),
     (r"\\cdots", "\N{HORIZONTAL ELLIPSIS}"),
     (r"\\sigma", "\N{GREEK SMALL LETTER SIGMA}"),
+    (r"\\cdot", "\N{MIDDLE DOT}"),
+    (r"\\infty", "\N{INFINITY}"),
+    (r"\\Delta", "\N{GREEK CAPITAL LETTER DELTA}"),
     (r"\\[; ]", " "),
     (r"[{}\\]", ""),
 )

@@ -1,0 +1,143 @@
+"""Read a graph's blocks into a schematic."""
+
+import inspect
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from ...blocks.basic import Delay, Sum
+from ...blocks.block import Block
+from ...blocks.errors import BlockidError, suggestion
+from ...blocks.parameters import all_known
+from ...blocks.subsystem import Subsystem
+from .captions import Caption, caption, is_static
+from .notation import Notation
+from .scene import Label, Scene, Text
+from .schematic import Node, Port, Schematic
+from .typeset import SMALL, signal_name, words
+
+_CIRCLE_SIZE = 13.0
+_SMALLEST_BOX = 28.0, 24.0
+_PADDING = 6.0, 5.0
+_LINE_GAP = 3.5
+_SIGNS = {"+": "+", "-": "\N{MINUS SIGN}"}
+_USUAL_INPUT = re.compile(r"[ru]\d*|ref.*|set.?point|input", re.IGNORECASE)
+_USUAL_OUTPUT = re.compile(r"y\d*|out(put)?\d*", re.IGNORECASE)
+
+
+def plant_schematic(blocks: Mapping[str, Block], taps: Sequence[str] = ()) -> Schematic:
+    return Schematic(_nodes(blocks, taps, _notations(blocks), hats=False), taps=taps)
+
+
+def auxiliary_schematic(
+    blocks: Mapping[str, Block], plant: Mapping[str, Block], taps: Sequence[str]
+) -> Schematic | None:
+    """The model that rebuilds signals from the taps, in the plant's symbols. None if it rebuilds nothing."""
+    read = {signal for block in blocks.values() for signal in block.inputs}
+    used = {key: block for key, block in blocks.items() if block.source != "input" or key in read}
+    inlets = [tap for tap in taps if tap in used and used[tap].source == "input"]
+    return (
+        Schematic(_nodes(used, (), _notations({**used, **plant}), hats=True), inlets=inlets) if used else None
+    )
+
+
+def _nodes(
+    blocks: Mapping[str, Block], taps: Sequence[str], notations: Mapping[str, Notation], hats: bool
+) -> list[Node]:
+    # The order breaks ties in the layout, which must not depend on the order in which blocks were written.
+    keys = sorted(blocks, key=lambda key: (not _USUAL_INPUT.fullmatch(key), key))
+    wanted = {signal for block in blocks.values() for signal in block.inputs} | set(taps)
+    nodes = []
+    for key in keys:
+        block, signals = blocks[key], _outputs(key, blocks[key], wanted)
+        outputs = tuple(
+            Port(signal, signal_name(signal, hats and block.source != "input")) for signal in signals
+        )
+        result = any(_USUAL_OUTPUT.fullmatch(signal.rpartition(".")[2]) for signal in signals)
+        node = Node(
+            key, _inputs(block), outputs, result=result and not block.source, noise=block.source == "noise"
+        )
+        nodes.append(_shaped(node, block, notations[key]))
+    known = [port.signal for node in nodes for port in node.outputs]
+    for tap in taps:
+        if tap not in known:
+            raise BlockidError(
+                f"Cannot draw the tap {tap!r}: the graph has no such signal. {suggestion(tap, known)}"
+            )
+    return nodes
+
+
+def _notations(blocks: Mapping[str, Block]) -> dict[str, Notation]:
+    """Blocks of one kind with unknowns get subscripts: their keys if these are short, or else numbers."""
+    kinds: dict[type, list[str]] = {}
+    for key, block in sorted(blocks.items()):
+        if not all_known(block.parameters().values()):
+            kinds.setdefault(type(block), []).append(key)
+    notations = dict.fromkeys(blocks, Notation())
+    for keys in (keys for keys in kinds.values() if len(keys) > 1):
+        short = all(re.fullmatch("[A-Za-z0-9]{1,3}", key) for key in keys)
+        notations |= {key: Notation(key if short else str(index)) for index, key in enumerate(keys, start=1)}
+    return notations
+
+
+def _outputs(key: str, block: Block, wanted: set[str]) -> list[str]:
+    """A block's signals. A subsystem shows those that are read from outside, and its loose ends."""
+    if not isinstance(block, Subsystem):
+        return [f"{key}.{port}" for port in block.ports()] or [key]
+    parts = block.parts(key)
+    read = sorted(signal for signal in wanted if signal == key or signal.startswith(f"{key}."))
+    used = [*read, *(signal for part in parts.values() for signal in part.inputs)]
+    loose = [name for name in parts if name != key and not any(f"{s}.".startswith(f"{name}.") for s in used)]
+    alias = [key] if key in parts and key not in read and parts[key].inputs[0] not in read else []
+    return read + loose + alias or [key]
+
+
+def _inputs(block: Block) -> tuple[Port, ...]:
+    if isinstance(block, Sum):
+        signs = zip(block.inputs, block.signs, strict=True)
+        return tuple(Port(signal, words(_SIGNS[sign], SMALL + 1), sign == "-") for signal, sign in signs)
+    if len(block.inputs) < 2:
+        return tuple(map(Port, block.inputs))
+    names = zip(block.inputs, _input_names(block), strict=True)
+    return tuple(Port(signal, words(name, SMALL - 1)) for signal, name in names)
+
+
+def _input_names(block: Block) -> Iterable[str]:
+    """The names that the block's equation gives its inputs, or else their numbers."""
+    if isinstance(block, Subsystem):
+        return block.input_names()
+    names = list(inspect.signature(block.output).parameters)[1:]
+    return names if len(names) == len(block.inputs) else (str(n + 1) for n in range(len(block.inputs)))
+
+
+def _shaped(node: Node, block: Block, notation: Notation) -> Node:
+    if block.source == "input":
+        return replace(node, shape="terminal")
+    if isinstance(block, Sum):
+        return replace(node, shape="circle", width=_CIRCLE_SIZE, height=_CIRCLE_SIZE)
+    lines = caption(block, notation)
+    contents = _stacked(lines)
+    inside = contents.bounds()
+    return replace(
+        node,
+        width=max(inside.width + 2 * _PADDING[0], _SMALLEST_BOX[0]),
+        height=max(inside.height + 2 * _PADDING[1], _SMALLEST_BOX[1]),
+        contents=contents,
+        summary=tuple(line.plain for line in lines if isinstance(line, Text)),
+        ink="plain" if all_known(block.parameters().values()) else "unknown",
+        minor=is_static(block) or isinstance(block, Delay),
+    )
+
+
+def _stacked(lines: Caption) -> Scene:
+    """The lines one under another, centred on the origin."""
+    parts = [
+        Scene(labels=[Label.at(line, 0, 0)]) if isinstance(line, Text) else line for line in lines if line
+    ]
+    rects = [part.bounds() for part in parts]
+    top = (sum(rect.height + _LINE_GAP for rect in rects) - _LINE_GAP) / 2
+    stack = Scene()
+    for part, rect in zip(parts, rects, strict=True):
+        stack.add(part, -rect.centre[0], top - rect.top)
+        top -= rect.height + _LINE_GAP
+    return stack

@@ -1,0 +1,89 @@
+"""Parameters in mathematical notation: numbers where they are known and symbols where they are not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ...blocks.parameters import Free
+from .scene import Text
+from .typeset import SMALL, formula, spelled_out
+
+Entry = float | Free
+_MOST_TERMS = 4
+_DIGITS = 4
+
+
+def number(value: float) -> str:
+    mantissa, _, exponent = rounded(value).partition("e")
+    if not exponent:
+        return mantissa
+    power = f"10^{{{int(exponent)}}}"
+    return mantissa[:-1] + power if mantissa in ("1", "-1") else rf"{mantissa}{{\times}}{power}"
+
+
+def rounded(value: float) -> str:
+    """Four significant digits, or all those of a whole number below a million."""
+    return f"{value + 0.0:.0f}" if 10**_DIGITS <= abs(value) + 0.5 < 1e6 else f"{value + 0.0:.{_DIGITS}g}"
+
+
+def power_of(variable: str, sign: int = 1) -> Callable[[int], str]:
+    return lambda k: "" if k == 0 else variable if sign * k == 1 else f"{variable}^{{{sign * k}}}"
+
+
+def fraction(numerator: str, denominator: str) -> Text:
+    if denominator == "1":
+        return formula(numerator)
+    above, below = (
+        f"({part})" if " " in part else part for part in map(spelled_out, (numerator, denominator))
+    )
+    return formula(rf"\dfrac{{{numerator}}}{{{denominator}}}", plain=f"{above} / {below}")
+
+
+@dataclass(frozen=True)
+class Notation:
+    """The symbols of one block. `tag` is a subscript that tells them from those of a similar block."""
+
+    tag: str = ""
+
+    def symbol(self, name: str) -> str:
+        """TeX for a name such as "k" or "F_c"."""
+        letter, _, index = name.partition("_")
+        joint = "" if self.tag.isalpha() and index.isdigit() else "{,}"
+        subscript = joint.join(filter(None, (self.tag, index)))
+        return f"{letter}_{{{subscript}}}" if subscript else letter
+
+    def value(self, name: str, entry: Entry) -> str:
+        return self.symbol(name) if isinstance(entry, Free) else number(entry)
+
+    def series(
+        self, letter: str, entries: Sequence[Entry], term: Callable[[int], str], falling: bool = False
+    ) -> str:
+        """The sum of entries[k] term(k), without its zeros, and with dots for the middle of a long one."""
+        shown: list[int | None] = [k for k, entry in enumerate(entries) if entry != 0][
+            :: -1 if falling else 1
+        ]
+        if len(shown) > _MOST_TERMS:
+            shown[2:-1] = [None]
+        pieces = [
+            r"+ \cdots" if k is None else self._term(f"{letter}_{k}", entries[k], term(k)) for k in shown
+        ]
+        text = " ".join(pieces).removeprefix("+ ") or "0"
+        return f"-{text[2:]}" if text.startswith("- ") else text
+
+    def _term(self, name: str, entry: Entry, factor: str) -> str:
+        if isinstance(entry, Free):
+            return f"+ {self.symbol(name)}{factor}"
+        size = "" if abs(entry) == 1 and factor else number(abs(entry))
+        return f"{'-' if entry < 0 else '+'} {size}{factor}"
+
+    def settings(self, entries: dict[str, Entry | None]) -> list[Text]:
+        """Small lines such as "a = 1, b": known values two to a line, and unknowns as bare symbols."""
+        given = {name: entry for name, entry in entries.items() if entry is not None}
+        pieces = [
+            self.symbol(n) if isinstance(e, Free) else f"{_untagged(n)} = {number(e)}"
+            for n, e in given.items()
+        ]
+        each = 4 if all(isinstance(entry, Free) for entry in given.values()) else 2
+        return [formula(r",\;".join(pieces[at : at + each]), SMALL) for at in range(0, len(pieces), each)]
+
+
+_untagged = Notation().symbol

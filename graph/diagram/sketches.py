@@ -1,0 +1,60 @@
+"""Small plots of what a block does to its input."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from matplotlib.path import Path
+from numpy.typing import ArrayLike
+
+from ...blocks.block import Block
+from ...blocks.parameters import all_known
+from .scene import Curve, Point, Scene
+
+_WIDTH, _HEIGHT = 38.0, 26.0
+_OVERHANG = 2.0  # of the axes beyond the curve
+_SAMPLES = 801
+_LARGEST = 1e300
+
+
+def span_of(features: Iterable[float | None], margin: float = 0.5) -> tuple[float, float]:
+    """A range of inputs that shows these places, and a share more on each side."""
+    places = [place for place in features if place is not None] or [0.0]
+    low, high = min(places), max(places)
+    extra = margin * (high - low) or 1.5 * abs(high) or 1.0
+    return low - extra, high + extra
+
+
+def response(block: Block, span: tuple[float, float] = (-2.0, 2.0)) -> Scene | None:
+    """The output of a static block against its input. None if it has unknowns or cannot be evaluated."""
+    if not all_known(block.parameters().values()):
+        return None
+    with np.errstate(all="ignore"):
+        u = np.linspace(*span, _SAMPLES)
+        try:
+            y = np.broadcast_to(np.asarray(block.output((), u), dtype=float), u.shape)
+        except Exception:  # A user's equation may raise anything, and a diagram can do without its curve.
+            return None
+        points = np.column_stack([u, y])
+        return plot(np.where(np.abs(points) < _LARGEST, points, np.nan))
+
+
+def plot(*lines: ArrayLike | Sequence[Point]) -> Scene | None:
+    """Lines scaled to fill a sketch, with each axis that lies in view. NaN leaves a gap."""
+    arrays = [np.asarray(line, dtype=float) for line in lines]
+    points = np.concatenate(arrays)
+    points = points[np.isfinite(points).all(axis=1)]
+    if len(points) < 2:
+        return None
+    low, high = points.min(axis=0), points.max(axis=0)
+    size = np.array([_WIDTH, _HEIGHT])
+    middle, scale = (low + high) / 2, size / np.where(high > low, high - low, 1.0)
+    (x, y), (right, top) = -middle * scale, size / 2 + _OVERHANG
+    sketch = Scene()
+    if abs(y) <= top:
+        sketch.curves.append(Curve(((-right, y), (right, y)), "faint"))
+    if abs(x) <= right:
+        sketch.curves.append(Curve(((x, -top), (x, top)), "faint"))
+    for array in arrays:
+        pieces = Path((array - middle) * scale).to_polygons(closed_only=False)
+        sketch.curves += [Curve(tuple((x, y) for x, y in np.asarray(piece).tolist())) for piece in pieces]
+    return sketch
