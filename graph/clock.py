@@ -55,6 +55,11 @@ def place_grid(time: Signal, dt: float) -> tuple[NDArray[np.intp], Signal]:
             f"The clock is missing or runs backwards at sample {wrong[0]}. "
             f"Resample the pieces apart, beginning with record[:{wrong[0]}]."
         )
+    if 4 * np.count_nonzero(np.diff(time) == 0) > len(time):
+        raise BlockidError(
+            "The times are too coarse to tell the samples apart. If the samples were taken evenly, "
+            "give their spacing with bi.Record(record, dt=...)."
+        )
     elapsed = time - time[0]
     slack = 1e-9 * dt + 2 * np.spacing(np.abs(time).max())
     if (points := (float(elapsed[-1]) + float(slack)) / dt) > MOST_RESAMPLED:
@@ -70,7 +75,7 @@ def _skips(steps: Signal, step: float, unit: float) -> bool:
     if step >= 2 * unit:
         return False
     long_steps = np.count_nonzero(steps > 1.5 * steps.min())
-    return step < _LEAST_UNITS_A_STEP * unit or long_steps < _FEWEST_LONG_STEPS
+    return bool(step < _LEAST_UNITS_A_STEP * unit or long_steps < _FEWEST_LONG_STEPS)
 
 
 def _rounding(time: Signal) -> Signal:

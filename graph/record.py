@@ -13,6 +13,8 @@ import numpy as np
 from ..blocks.errors import BlockidError, listing, suggestion
 from .clock import Signal, even_step, place_grid, seconds
 
+# In a saved file, the columns that are not signals have names that begin with this.
+OWN_PREFIX = "record."
 _FLOAT = np.dtype(np.float64)
 _NO_CONSTANTS: Mapping[str, float] = MappingProxyType({})
 
@@ -98,6 +100,17 @@ class Record(Mapping[str, Signal]):
         if self._time is not None and self._samples > 1:
             self._dt = self._step_of(self._time)
 
+    @classmethod
+    def restore(
+        cls, signals: Mapping[str, Any], dt: float | None, time: Signal | None, constants: Mapping[str, float]
+    ) -> "Record":
+        """A record whose clock has been judged already: `time` with no `dt` is an uneven clock."""
+        record = cls(signals, dt, constants=constants)
+        if time is not None:
+            record._time = _read_only(time, "time")
+            record._samples = record._common_length()
+        return record
+
     def _common_length(self) -> int:
         lengths = set(map(len, self._signals.values()))
         if self._time is not None:
@@ -128,7 +141,14 @@ class Record(Mapping[str, Signal]):
     @property
     def time(self) -> Signal:
         """The time of each sample: as recorded, or else counted from 0 in steps of `dt` (of 1 without it)."""
-        return np.arange(self._samples) * (self._dt or 1.0) if self._time is None else self._time
+        return (
+            np.arange(self._samples, dtype=_FLOAT) * (self._dt or 1.0) if self._time is None else self._time
+        )
+
+    @property
+    def timed(self) -> bool:
+        """Whether the record has a clock at all, even or not."""
+        return self._dt is not None or self._time is not None
 
     @property
     def uneven(self) -> bool:
@@ -168,7 +188,7 @@ class Record(Mapping[str, Signal]):
                 signals, time=None if self._time is None else self._time[span], constants=self._constants
             )
         # A short piece of a rounded clock says less about the step than the whole did.
-        return _restore(signals, self._dt * stride, self.time[span], self._constants)
+        return Record.restore(signals, self._dt * stride, self.time[span], self._constants)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._signals)
@@ -191,7 +211,7 @@ class Record(Mapping[str, Signal]):
         return all(np.array_equal(ours, theirs, equal_nan=True) for ours, theirs in pairs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._signals, self._dt, self._time, dict(self._constants))
+        return Record.restore, (self._signals, self._dt, self._time, dict(self._constants))
 
     def __repr__(self) -> str:
         clock = "uneven clock" if self.uneven else f"dt={self._dt:g}" if self._dt else "no dt"
@@ -201,11 +221,11 @@ class Record(Mapping[str, Signal]):
     def resample(self, dt: float, *, hold: Iterable[str] = ()) -> "Record":
         """The signals on an even clock, by straight lines between the samples.
 
-        Signals named in `hold` keep their last value instead, as a command to a converter does. Of samples with
-        the same time the last counts. Gaps stay gaps, and nothing is filtered.
+        Signals named in `hold` keep their last value instead, as a command to a converter does. Of samples
+        with the same time the last counts. Gaps stay gaps, and nothing is filtered.
         """
         dt = as_step(dt)
-        if (self._dt is None and self._time is None) or not self._samples:
+        if not (self.timed and self._samples):
             raise BlockidError(
                 "The record has no clock to resample. Give it one with Record(record, dt=...)."
             )
@@ -219,27 +239,22 @@ class Record(Mapping[str, Signal]):
             else values[before] + weight * (values[after] - values[before])
             for name, values in self.items()
         }
-        return _restore(signals, dt, time[0] + dt * np.arange(len(before)), self._constants)
+        return Record.restore(signals, dt, time[0] + dt * np.arange(len(before)), self._constants)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a CSV file that `bi.read` turns back into this record, to the last bit."""
+        from .writing import write_csv
+
+        write_csv(self, path)
 
     def to_frame(self) -> Any:
         """A pandas DataFrame of the signals, indexed by time, with the sample time in `attrs["dt"]`."""
         import pandas as pd
 
-        timed = self._dt is not None or self._time is not None
-        frame = pd.DataFrame(self._signals, index=pd.Index(self.time, name="time") if timed else None)
+        frame = pd.DataFrame(self._signals, index=pd.Index(self.time, name="time") if self.timed else None)
         if self._dt is not None:
             frame.attrs["dt"] = self._dt
         return frame
-
-
-def _restore(
-    signals: Mapping[str, Signal], dt: float | None, time: Signal | None, constants: Mapping[str, float]
-) -> Record:
-    """A record whose clock has been judged already."""
-    record = Record(signals, dt, constants=constants)
-    if time is not None:
-        record._time, record._samples = _read_only(time, "time"), len(time)
-    return record
 
 
 def select(data: Any, columns: Mapping[str, str]) -> Record:
@@ -264,15 +279,17 @@ def column_names(data: Any) -> list[Any]:
     raise BlockidError(f"Data must map names to signals, which a {type(data).__name__} does not. {advice}")
 
 
-def match_column(wanted: Any, names: Sequence[Any]) -> Any:
+def match_column(wanted: Any, names: Sequence[Any], what: str = "column") -> Any:
     """The one name that is `wanted`: exactly, or else but for case and surrounding spaces."""
     matches = [name for name in names if name == wanted] or [
         name for name in names if str(name).strip().casefold() == str(wanted).strip().casefold()
     ]
     if not matches:
-        raise MissingSignalError(f"The data has no column {wanted!r}. {suggestion(wanted, names)}")
+        raise MissingSignalError(f"The data has no {what} {wanted!r}. {suggestion(wanted, names)}")
     if len(matches) > 1:
-        raise BlockidError(f"Column {wanted!r} could be any of {listing(matches)}. Give each its own name.")
+        raise BlockidError(
+            f"The {what} {wanted!r} could be any of {listing(matches)}. Give each its own name."
+        )
     return matches[0]
 
 
@@ -287,7 +304,7 @@ def _step_in(data: Any) -> float | None:
         known = steps[np.isfinite(steps)] if np.isfinite(steps).any() else steps
         raise BlockidError(
             f"The record's clock is uneven, with steps from {known.min():g} to {known.max():g}. "
-            f"Put it on an even one with record.resample({np.median(known):.3g})."
+            f"Put it on an even one with record.resample({np.median(np.abs(known)):.3g})."
         )
     return data.dt
 
