@@ -1,0 +1,4 @@
+"""Block-diagram simulation and system identification."""
+
+from .blocks import *
+from .graph import *

@@ -1,0 +1,124 @@
+"""Versioned JSON files, written atomically. Loading one never runs code."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from ..blocks.errors import BlockidError, suggestion
+
+Document = dict[str, Any]
+
+FORMAT_VERSION = 1
+LARGEST_FILE = 256 * 2**20
+
+
+class Storable:
+    """Something that `save` writes and `load` brings back. A subclass names its kind: `class A(Storable, kind="a")`."""
+
+    kinds: ClassVar[dict[str, type["Storable"]]] = {}
+    kind: ClassVar[str]
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls.kind, Storable.kinds[kind] = kind, cls
+
+    def to_document(self) -> Document:
+        raise NotImplementedError
+
+    @classmethod
+    def from_document(cls, document: Document, custom: Mapping[str, Any]) -> Self:
+        """`custom` holds the user's own block classes and functions, by name."""
+        raise NotImplementedError
+
+    def save(self, path: str | PathLike[str]) -> None:
+        document = {"format": "blockid", "version": FORMAT_VERSION, **stored(self)}
+        write_atomically(path, _readable(document) + "\n")
+
+
+def stored(item: Storable) -> Document:
+    return {"kind": item.kind, **item.to_document()}
+
+
+def restore(document: Document, custom: Mapping[str, Any]) -> Any:
+    kind = document["kind"]
+    if kind not in Storable.kinds:
+        raise BlockidError(f"nothing of the kind {kind!r} can be loaded. {suggestion(kind, Storable.kinds)}")
+    return Storable.kinds[kind].from_document(document, custom)
+
+
+def load(path: str | PathLike[str], custom: Iterable[Any] | Mapping[str, Any] = ()) -> Any:
+    """The graph, fit, stepper or online estimator in a file.
+
+    A file holds only the names of your own block classes and functions, so pass those in `custom`.
+    """
+    named = custom if isinstance(custom, Mapping) else {item.__name__: item for item in custom}
+    try:
+        return restore(_read_document(Path(path)), named)
+    except BlockidError as error:
+        raise BlockidError(f"{path}: {error}") from None
+    except OSError as error:
+        raise BlockidError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise BlockidError(f"{path} is damaged or is not a blockid file ({cause}). Save it again.") from None
+
+
+def _read_document(path: Path) -> Document:
+    if path.stat().st_size > LARGEST_FILE:
+        raise BlockidError(
+            f"the file is over {LARGEST_FILE // 2**20} MB, which no model is. Is it data? Use read()."
+        )
+    document: Document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+    if not isinstance(document, dict) or document.get("format") != "blockid":
+        raise BlockidError('this is not a blockid file, which has "format": "blockid". For data, use read().')
+    if document["version"] != FORMAT_VERSION:
+        raise BlockidError(
+            f"the file has format version {document['version']!r}, and this blockid reads version "
+            f"{FORMAT_VERSION}. Upgrade blockid."
+        )
+    return document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
+    document: Document = {}
+    for key, value in pairs:
+        if key in document:
+            raise BlockidError(f"{key!r} is given twice. Rename or remove one.")
+        document[key] = value
+    return document
+
+
+def _readable(value: Any, indent: str = "") -> str:
+    """JSON in which whatever fits a line stays on it."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    if not isinstance(value, dict) or len(text) <= 100:
+        return text
+    inner = indent + "  "
+    entries = (f"{inner}{_readable(key)}: {_readable(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(entries) + f"\n{indent}}}"
+
+
+def write_atomically(path: str | PathLike[str], content: str | bytes) -> None:
+    """Write a file whole or not at all: on any failure, what was there before is untouched."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        try:
+            with draft.open("xb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.is_file():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BlockidError(
+            f"Cannot write {path}: {error.strerror}. Check the folder and its free space."
+        ) from None

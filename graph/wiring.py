@@ -1,0 +1,127 @@
+"""The checks on a diagram, and the order in which its signals are computed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import networkx as nx
+
+from ..blocks.block import Block
+from ..blocks.errors import BlockidError, blaming, listing, suggestion
+from ..blocks.parameters import Role, Value
+from ..blocks.subsystem import Subsystem
+from .compiler import Expr, ordered, symbols
+
+MOST_BLOCKS = 10_000
+MOST_STATES = 2_000_000
+DEEPEST_NESTING = 20
+
+
+def flattened(blocks: Mapping[str, Block], depth: int = 0) -> dict[str, Block]:
+    """The blocks with every subsystem taken apart, in the order of their names."""
+    if depth > DEEPEST_NESTING:
+        raise BlockidError(f"Graphs are nested more than {DEEPEST_NESTING} deep. Flatten some of them.")
+    flat: dict[str, Block] = {}
+    for key, block in blocks.items():
+        if not isinstance(block, Block):
+            hint = (
+                "Call it with the names of its inputs."
+                if callable(block)
+                else "Use a block, such as Gain(2)('u')."
+            )
+            raise BlockidError(f"Block {key!r} is {block!r:.60}, which is not a block. {hint}")
+        if len(block.inputs) != block.input_count():
+            example = ", ".join(f"'signal{number + 1}'" for number in range(block.input_count()))
+            raise BlockidError(
+                f"Block {key!r} takes {block.input_count()} input(s) but is wired to {len(block.inputs)}. "
+                f"Write {type(block).__name__}(...){f'({example})' if example else ''}."
+            )
+        flat |= flattened(block.parts(key), depth + 1) if isinstance(block, Subsystem) else {key: block}
+        if len(flat) > MOST_BLOCKS:
+            raise BlockidError(f"The graph has more than {MOST_BLOCKS:,} blocks. Split it into smaller ones.")
+    return dict(sorted(flat.items()))
+
+
+def signal_names(key: str, block: Block) -> list[str]:
+    return [f"{key}.{port}" for port in block.ports()] or [key]
+
+
+def compiled_in(value: Any, role: Role) -> bool:
+    return isinstance(value, float) and role.compiles_in(value)
+
+
+def outputs_of(block: Block, state: Sequence[Value], inputs: Sequence[Value]) -> Sequence[Value]:
+    """A bound block's outputs, as a list even when there is one."""
+    result = block.output(state, *inputs)
+    outputs = list(result) if block.ports() else [result]
+    if len(outputs) != (len(block.ports()) or 1) or not all(map(_is_number, outputs)):
+        raise BlockidError(f"output must return {len(block.ports()) or 1} number(s), not {result!r:.60}.")
+    return outputs
+
+
+def update_of(block: Block, state: Sequence[Value], inputs: Sequence[Value]) -> Sequence[Value]:
+    result = block.update(state, *inputs)
+    if not hasattr(result, "__len__") or len(result) != len(state) or not all(map(_is_number, result)):
+        raise BlockidError(f"update must return a list of {len(state)} number(s), not {result!r:.60}.")
+    return result
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Expr | float | int) or getattr(value, "shape", None) == ()
+
+
+class Wiring:
+    """Flat blocks that are known to fit together.
+
+    `network` is a networkx graph of the signals, with an edge from each input of a block to each of its
+    outputs. An edge is marked `direct` where the output needs that input within the same sample.
+    """
+
+    def __init__(self, blocks: Mapping[str, Block], dt: float | None) -> None:
+        self.blocks = blocks
+        self.producers = {name: key for key, block in blocks.items() for name in signal_names(key, block)}
+        self.network = nx.DiGraph()
+        self.network.add_nodes_from(self.producers)
+        states = 0
+        for key, block in blocks.items():
+            for wire in block.inputs:
+                if wire not in self.producers:
+                    raise BlockidError(
+                        f"Block {key!r} reads {wire!r}, which no block puts out. {suggestion(wire, self.producers)}"
+                    )
+            with blaming(key):
+                states += block.state_size(dt or 1.0)
+                if states > MOST_STATES:
+                    raise BlockidError(f"the graph has more than {MOST_STATES:,} states. Shorten its delays.")
+                for name, direct in zip(
+                    signal_names(key, block), _feedthrough(block, dt or 1.0), strict=True
+                ):
+                    self.network.add_edges_from(
+                        (wire, name, {"direct": wire in direct}) for wire in block.inputs
+                    )
+        self.order = self._computing_order()
+
+    def _computing_order(self) -> list[str]:
+        direct = nx.DiGraph()
+        direct.add_nodes_from(self.producers)
+        direct.add_edges_from((wire, name) for wire, name, now in self.network.edges(data="direct") if now)
+        try:
+            return list(nx.topological_sort(direct))
+        except nx.NetworkXUnfeasible:
+            cycle = [wire for wire, _ in nx.find_cycle(direct)]
+            raise BlockidError(
+                f"Algebraic loop: {' -> '.join([*cycle, cycle[0]])}. Each of {listing(cycle)} needs the one "
+                "before it within the same sample. Put a Delay in the loop, or give a transfer function in it b[0] = 0."
+            ) from None
+
+
+def _feedthrough(block: Block, dt: float) -> list[set[str]]:
+    """The wires that each output needs within the same sample, found by tracing. This also tries the equations."""
+    inputs = symbols("input", 1 if block.source else len(block.inputs))
+    state = symbols("state", block.state_size(dt))
+    unknown = {name: Expr("param") for name, value, role in block.entries() if not compiled_in(value, role)}
+    bound = block.bound(unknown, dt)
+    update_of(bound, state, inputs)
+    wires = dict(zip(inputs, block.inputs, strict=False))
+    return [
+        {wires[x] for x in ordered([output]) if x in wires} for output in outputs_of(bound, state, inputs)
+    ]
