@@ -9,6 +9,7 @@ from .limits import Abs, DeadZone, Saturation
 from .linear import ARMANoise, TransferFunction
 from .parameters import Free, Param
 from .quantizers import Quantizer, UniformQuantizer
+from .sampled import SampledTransferFunction
 from .subsystem import Subsystem
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Param",
     "Polynomial",
     "Quantizer",
+    "SampledTransferFunction",
     "Saturation",
     "SmoothFriction",
     "Spline",

@@ -1,8 +1,10 @@
 """The signal graph and its checks, records, the compiler, simulation, diagrams and files."""
 
 from .files import load
+from .linearization import linearize
+from .reading import read
 from .record import Record
 from .signal_graph import SignalGraph
 from .simulation import Stepper
 
-__all__ = ["Record", "SignalGraph", "Stepper", "load"]
+__all__ = ["Record", "SignalGraph", "Stepper", "linearize", "load", "read"]

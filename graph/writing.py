@@ -9,6 +9,7 @@ import numpy as np
 
 from ..blocks.errors import BlockidError
 from .clock import even_step
+from .files import write_atomically
 from .record import OWN_PREFIX, Record
 
 # A spreadsheet would run a name that begins like a formula. An apostrophe, dropped on reading, stops it.
@@ -33,4 +34,4 @@ def write_csv(record: Record, path: str | PathLike[str]) -> None:
         text.write(",".join(map(repr, row.tolist())) + ending + "\n")
         ending = "," * len(single)
     # Excel takes a file for UTF-8 only if it has a byte-order mark.
-    Path(path).write_bytes(text.getvalue().encode("utf-8" if "".join(header).isascii() else "utf-8-sig"))
+    write_atomically(path, text.getvalue().encode("utf-8" if "".join(header).isascii() else "utf-8-sig"))
