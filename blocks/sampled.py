@@ -8,7 +8,7 @@ from .linear import TransferFunction
 
 
 class SampledTransferFunction(TransferFunction):
-    """A `TransferFunction` whose coefficients hold only at `sample_time`, as when it was imported with one."""
+    """A `TransferFunction` whose coefficients hold only at `sample_time`, such as an imported one."""
 
     sample_time: float = Field(default=1.0, gt=0, allow_inf_nan=False)
 

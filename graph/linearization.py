@@ -93,19 +93,21 @@ def _without_rounding(graph: SignalGraph) -> SignalGraph:
 
 
 def _jumps_between(graph: SignalGraph, input: str, output: str) -> list[str]:
-    """The static blocks between the two signals whose jump is not smoothed."""
+    """The blocks between the two signals whose output jumps with their input."""
     opened = nx.restricted_view(graph.wiring.network, [], list(graph.wiring.network.in_edges(input)))
     between = nx.descendants(opened, input) & (nx.ancestors(opened, output) | {output})
     blocks = {key: graph[key] for key in sorted({graph.wiring.producers[name] for name in between})}
     sharp = {key: block for key, block in blocks.items() if block.jump and block.width == 0}
-    return [key for key, block in sharp.items() if not block.state_size(graph.dt or 1.0)]
+    return [
+        key for key, block in sharp.items() if block.jump == "flat" or not block.state_size(graph.dt or 1.0)
+    ]
 
 
 def _check_jump(key: str, block: Block, level: float) -> None:
     if block.jump == "flat" or level == 0:
         raise BlockidError(
-            f"Block {key!r} has no useful slope at {level:g}, because its output jumps. Choose another point with "
-            f"at={{{block.inputs[0]!r}: ...}}, end at {block.inputs[0]!r}, or smooth the jump with a width."
+            f"Block {key!r} has no useful slope at {level:g}, because its output jumps. Choose another "
+            f"point with at={{{block.inputs[0]!r}: ...}}, end at {block.inputs[0]!r}, or give it a width."
         )
 
 
@@ -129,7 +131,7 @@ class _Step:
         self.parameters = np.where(graph.layout.free, 0.0, graph.layout.values)
 
     def traced(self, opened: str | None = None, probe: Value = 0.0) -> tuple[dict[str, Value], list[Value]]:
-        """The signals and the next state. The `opened` signal keeps its value, but moves only with the probe."""
+        """The signals and the next state. The `opened` signal moves only with the probe."""
         levels = self.levels if opened is None else {}
 
         def intercept(name: str, value: Value) -> Value:
@@ -146,7 +148,7 @@ class _Step:
         return np.array(substituted(values, {symbol: float(value) for symbol, value in known}), dtype=float)
 
     def steady_state(self, needed_by: Sequence[Value]) -> Array:
-        """A state at which these values stay constant: where a run from rest settles, or else one near rest."""
+        """A state at which these values stay put: where a run from rest settles, or else one near rest."""
         _, updates = self.traced()
         rest = np.zeros(len(self.states))
         indices = _ancestors(updates, needed_by)
