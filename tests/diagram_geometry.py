@@ -1,5 +1,6 @@
 """Checks that read a scene as a person would, from where its lines and boxes are."""
 
+import math
 from collections import Counter
 
 import networkx as nx
@@ -117,3 +118,23 @@ def check_scene(scene, inputs, bare):
     check_clearances(scene)
     check_wiring(scene, inputs, bare)
     check_dots(scene)
+
+
+def check_graph(graph, scene):
+    """All the checks for a graph's diagram, and that the sign nearest each arrow into a sum is its own."""
+    blocks = graph.blocks
+    bare = {key for key, block in blocks.items() if block.source == "input"}
+    check_scene(scene, {key: block.inputs for key, block in blocks.items()}, bare)
+    signs = [label for label in scene.labels if label.text.plain in ("+", "\N{MINUS SIGN}")]
+    drawn = Counter()
+    for wire in (wire for wire in scene.wires if wire.arrow and "[" not in wire.signal):
+        for key in boxes_at(scene, [wire.end]):
+            if type(blocks[key]).__name__ == "Sum":
+                nearest = min(signs, key=lambda label, end=wire.end: math.dist(label.rect.centre, end))
+                drawn[key, wire.signal, nearest.text.plain == "+"] += 1
+    sums = {key: block for key, block in blocks.items() if type(block).__name__ == "Sum"}
+    assert drawn == Counter(
+        (key, signal, sign == "+")
+        for key, block in sums.items()
+        for signal, sign in zip(block.inputs, block.signs, strict=True)
+    )

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from matplotlib.figure import Figure
 
 from ...blocks.errors import BlockidError, listing
+from ..files import write_atomically
 from .markup import dot, mermaid
 from .nodes import auxiliary_schematic, plant_schematic
 from .overview import Overview
@@ -25,19 +26,19 @@ if TYPE_CHECKING:
 
 __all__ = ["EstimatorView", "draw", "figure", "scene", "svg"]
 
-_FORMATS: dict[str, Callable[[Overview], bytes]] = {
+_FORMATS: dict[str, Callable[[Overview], str | bytes]] = {
     ".svg": lambda overview: picture(overview.scene(), "svg"),
     ".pdf": lambda overview: picture(overview.scene(), "pdf"),
     ".png": lambda overview: picture(overview.scene(), "png"),
-    ".tex": lambda overview: tikz(overview.scene()).encode(),
-    ".dot": lambda overview: dot(overview).encode(),
-    ".mmd": lambda overview: mermaid(overview).encode(),
+    ".tex": lambda overview: tikz(overview.scene()),
+    ".dot": lambda overview: dot(overview),
+    ".mmd": lambda overview: mermaid(overview),
 }
 
 
 @dataclass(frozen=True)
 class EstimatorView:
-    """What a diagram shows of an estimator: the measured signals, the auxiliary model and the method's name."""
+    """What a diagram shows of an estimator: its taps, its auxiliary model and its identifier's name."""
 
     taps: Sequence[str]
     auxiliary: "SignalGraph | None"
@@ -49,7 +50,7 @@ def draw(graph: "SignalGraph", path: str | PathLike[str], estimator: EstimatorVi
     suffix = Path(path).suffix.lower()
     if suffix not in _FORMATS:
         raise BlockidError(f"Cannot draw to {str(path)!r}: end the name with one of {listing(_FORMATS)}.")
-    Path(path).write_bytes(_FORMATS[suffix](_overview(graph, estimator)))
+    write_atomically(path, _FORMATS[suffix](_overview(graph, estimator)))
 
 
 def svg(graph: "SignalGraph", estimator: EstimatorView | None = None) -> str:

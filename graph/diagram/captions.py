@@ -60,7 +60,7 @@ def _field_line(name: str, values: list[Entry]) -> Text:
 
 @singledispatch
 def caption(block: Block, notation: Notation) -> Caption:
-    """The contents of a block's box. Any block gets its name, its parameters and, if it is static, its curve."""
+    """The contents of a box. Any block gets its name, its parameters and, if it is static, its curve."""
     has_curve = is_static(block) and len(block.inputs) == 1 and not block.ports()
     return [title(block), response(block) if has_curve else None, *parameter_lines(block)]
 

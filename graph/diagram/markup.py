@@ -3,6 +3,7 @@
 Nodes are numbered, so a user's text appears only inside labels, escaped.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,9 @@ from .scene import Ink
 from .schematic import Port, Schematic
 from .strands import LEFT, strands_of
 from .strokes import COLOURS, FILLS
+
+# Mermaid reads labels as Markdown, HTML and LaTeX, so all that may be markup becomes a numbered entity.
+_MERMAID_MARKUP = re.compile(r"[^\w .,()/=^]|(?<![^\W_])_|_(?![^\W_])|[.)](?= )")
 
 
 class _Vertex(NamedTuple):
@@ -54,10 +58,7 @@ def dot(overview: Overview) -> str:
 
 def mermaid(overview: Overview) -> str:
     def quoted(*lines: str) -> str:
-        # Mermaid reads labels as Markdown, HTML and LaTeX, but leaves numbered entities alone.
-        safe = (
-            "".join(c if c.isalnum() or c in " .,()/=^" else f"#{ord(c)};" for c in line) for line in lines
-        )
+        safe = (_MERMAID_MARKUP.sub(lambda found: f"#{ord(found[0])};", line) for line in lines)
         return '"' + ("<br>".join(safe) or " ") + '"'
 
     shapes = {"box": "[{}]", "circle": "(({}))", "terminal": "([{}])"}
@@ -101,7 +102,10 @@ def _plain(port: Port) -> str:
 class _Panel:
     def __init__(self, schematic: Schematic, prefix: str) -> None:
         self.schematic = schematic
-        self.keys = {name: f"{prefix}{index}" for index, name in enumerate(schematic.nodes)}
+        # Both programs lay out what they read first as the forward path.
+        self.strands = strands_of(schematic)
+        names = [name for strand in self.strands for name in strand.nodes]
+        self.keys = {name: f"{prefix}{index}" for index, name in enumerate(names)}
         self.names = {port.signal: _plain(port) for node in schematic.nodes.values() for port in node.outputs}
         used = {edge.signal for edge in schematic.edges}
         unused = [signal for signal in self.names if signal not in used]
@@ -111,9 +115,10 @@ class _Panel:
         return self.keys[self.schematic.source[signal]]
 
     def vertices(self) -> Iterator[_Vertex]:
-        for name, node in self.schematic.nodes.items():
+        for name, key in self.keys.items():
+            node = self.schematic.nodes[name]
             lines = [_plain(node.outputs[0])] if node.shape == "terminal" else node.summary
-            yield _Vertex(self.keys[name], node.shape, lines, node.ink)
+            yield _Vertex(key, node.shape, lines, node.ink)
         yield from (_Vertex(key, "terminal", [self.names[signal]]) for signal, key in self.open_ends.items())
 
     def link(self, signal: str, target: str) -> _Link:
@@ -121,9 +126,8 @@ class _Panel:
         return _Link(self.source(signal), target, "" if named else self.names[signal])
 
     def links(self) -> Iterator[_Link]:
-        returning = [strand for strand in strands_of(self.schematic) if strand.direction == LEFT]
-        backward = {edge for strand in returning for edge in strand.ends}
-        for edge in self.schematic.edges:
+        backward = {edge for strand in self.strands if strand.direction == LEFT for edge in strand.ends}
+        for edge in (edge for strand in self.strands for edge in (*strand.inline.values(), *strand.ends)):
             link = self.link(edge.signal, self.keys[edge.target])
             yield link._replace(mark=_plain(self.schematic.port(edge)), backward=edge in backward)
         yield from (_Link(self.source(signal), key) for signal, key in self.open_ends.items())

@@ -16,6 +16,7 @@ from .scene import Label, Scene, Text
 from .schematic import Node, Port, Schematic
 from .typeset import SMALL, signal_name, words
 
+_MOST_BLOCKS, _MOST_WIRES = 1000, 2000
 _CIRCLE_SIZE = 13.0
 _SMALLEST_BOX = 28.0, 24.0
 _PADDING = 6.0, 5.0
@@ -26,6 +27,12 @@ _USUAL_OUTPUT = re.compile(r"y\d*|out(put)?\d*", re.IGNORECASE)
 
 
 def plant_schematic(blocks: Mapping[str, Block], taps: Sequence[str] = ()) -> Schematic:
+    wires = sum(len(block.inputs) for block in blocks.values())
+    if len(blocks) > _MOST_BLOCKS or wires > _MOST_WIRES:
+        raise BlockidError(
+            f"Cannot draw {len(blocks):,} blocks and {wires:,} wires: the limits are {_MOST_BLOCKS:,} and "
+            f"{_MOST_WIRES:,}. Group blocks into nested graphs, each of which is drawn as one box."
+        )
     return Schematic(_nodes(blocks, taps, _notations(blocks), hats=False), taps=taps)
 
 

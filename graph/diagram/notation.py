@@ -58,9 +58,8 @@ class Notation:
         self, letter: str, entries: Sequence[Entry], term: Callable[[int], str], falling: bool = False
     ) -> str:
         """The sum of entries[k] term(k), without its zeros, and with dots for the middle of a long one."""
-        shown: list[int | None] = [k for k, entry in enumerate(entries) if entry != 0][
-            :: -1 if falling else 1
-        ]
+        shown: list[int | None] = [k for k, entry in enumerate(entries) if entry != 0]
+        shown = shown[::-1] if falling else shown
         if len(shown) > _MOST_TERMS:
             shown[2:-1] = [None]
         pieces = [

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from ...blocks.block import Block
@@ -55,6 +56,6 @@ def plot(*lines: ArrayLike | Sequence[Point]) -> Scene | None:
     if abs(x) <= right:
         sketch.curves.append(Curve(((x, -top), (x, top)), "faint"))
     for array in arrays:
-        pieces = Path((array - middle) * scale).to_polygons(closed_only=False)
+        pieces = Path(array).to_polygons(Affine2D().translate(*-middle).scale(*scale), closed_only=False)
         sketch.curves += [Curve(tuple((x, y) for x, y in np.asarray(piece).tolist())) for piece in pieces]
     return sketch

@@ -14,13 +14,8 @@ _LONGEST_PAGE = 14_000.0  # points; TeX cannot measure much more
 _UNIT = 10.0  # points to a coordinate, which keeps the numbers within TeX's range too
 _FONT_SIZE = 10.8  # of STIX that is as wide as Computer Modern at 10 pt
 
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
-    )
-)
+_COMBINING_MARKS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_ACCENTS = dict(zip(_COMBINING_MARKS, "`'^~=u.\"rHvc", strict=True))
 _LETTERS = {"ß": "ss", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L"}
 _PALETTE = dict.fromkeys([*COLOURS.values(), *FILLS.values()])
 
@@ -98,13 +93,14 @@ def _escaped(plain: str) -> str | None:
     """LaTeX for the text in any font encoding, or None if pdflatex lacks one of its characters."""
     pieces = []
     for character in unicodedata.normalize("NFC", plain):
-        letter, *marks = unicodedata.normalize("NFD", character)
+        parts = unicodedata.normalize("NFD", character)
+        letter, mark = parts[0], parts[1:]
         if character.isascii():
             pieces.append(_ascii(character))
         elif character in _LETTERS:
             pieces.append(rf"\{_LETTERS[character]}{{}}")
-        elif letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-            pieces.append(rf"\{_ACCENTS[marks[0]]}{{{letter}}}")
+        elif letter.isascii() and mark in _ACCENTS:
+            pieces.append(rf"\{_ACCENTS[mark]}{{{letter}}}")
         else:
             return None
     return "".join(pieces)

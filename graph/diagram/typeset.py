@@ -22,6 +22,7 @@ _PLAIN_SPELLINGS = (
     (r"\\infty", "\N{INFINITY}"),
     (r"\\Delta", "\N{GREEK CAPITAL LETTER DELTA}"),
     (r"\\[; ]", " "),
+    (r"\}(?=[A-Za-z])", " "),
     (r"[{}\\]", ""),
 )
 
