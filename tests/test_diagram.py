@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import subprocess
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -40,7 +41,7 @@ def run(*command, folder):
 
 
 def chain(names):
-    blocks = {name: bi.Gain(2.0)(before) for before, name in zip(names, names[1:], strict=False)}
+    blocks = {name: bi.Gain(2.0)(before) for before, name in pairwise(names)}
     return bi.SignalGraph({names[0]: bi.Input(), **blocks})
 
 
@@ -177,7 +178,7 @@ def test_tikz_compiles_alone_and_inside_a_paper(source, tmp_path):
     graph = bi.SignalGraph({**SANDWICH.free("x", "m").blocks, **chain(AWKWARD).blocks})
     drawn(graph, tmp_path / "plant.tex", diagram.EstimatorView(["u", "q"], None, "PEM"))
     body = r"\resizebox{\textwidth}{!}{\input{plant}} Afterword"
-    paper = rf"\documentclass{{article}}\usepackage{{tikz,amsmath}}\begin{{document}}\noindent{body}\end{{document}}"
+    paper = r"\documentclass{article}\usepackage{tikz,amsmath}\begin{document}" + body + r"\end{document}"
     (tmp_path / "paper.tex").write_text(paper)
     assert "(1 page" in run("pdflatex", "-interaction=nonstopmode", "-jobname=out", source, folder=tmp_path)
     text = run("pdftotext", "-raw", "out.pdf", "-", folder=tmp_path).replace(" ", "")

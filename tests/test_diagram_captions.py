@@ -65,9 +65,9 @@ def sketch(block):
         (bi.Saturation(upper=2.0), ["Saturation", "(-\N{INFINITY}, 2]"]),
         (
             bi.ARMANoise([1, -0.5], std=2.0),
-            ["Noise", "1 / (1 - 0.5z^-1)", "\N{GREEK SMALL LETTER SIGMA} = 2"],
+            ["Noise, \N{GREEK SMALL LETTER SIGMA} = 2", "1 / (1 - 0.5z^-1)"],
         ),
-        (bi.Stribeck(coulomb=1.0), ["Stribeck", "F_c = 1, F_s", "v_s, F_v"]),
+        (bi.Stribeck(coulomb=1.0), ["Stribeck", "F_c = 1, F_s, v_s", "F_v"]),
         (SoftLimit(size=2.0), ["Soft limit", "size = 2"]),
         (Mixer(weights=[1, bi.Free()], bias=bi.Free()), ["Mixer", "weights = 1, ?", "bias", "hot", "cold"]),
     ],

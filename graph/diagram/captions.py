@@ -101,10 +101,10 @@ def _noise(block: ARMANoise, notation: Notation) -> Caption:
         notation.series("c", block.ma, _BACKWARD_SHIFT),
         notation.series("d", block.ar, _BACKWARD_SHIFT),
     )
-    size = notation.settings({r"\sigma": block.std})
+    size = notation.setting(r"\sigma", block.std)
     if above == below == "1":
-        return [words("White noise", SMALL), *size]
-    return [words("Noise", SMALL), fraction(above, below), *size]
+        return [words("White noise", SMALL), formula(size, SMALL)]
+    return [formula(rf"\mathrm{{Noise}},\;{size}", SMALL), fraction(above, below)]
 
 
 @caption.register
@@ -122,7 +122,7 @@ def _polynomial(block: Polynomial, notation: Notation) -> Caption:
     term = power_of(variable) if block.basis == "power" else lambda k: f"{family}_{{{k}}}"
     span = (-2.0, 2.0) if block.basis == "power" else block.domain
     sketch = response(block, span) or response(Polynomial(coefficients=(0, 0.3, 0.1, 0.3)))
-    return [sketch, formula(notation.series("c", block.coefficients, term), SMALL + 1)]
+    return [sketch, formula(notation.series(r"\gamma", block.coefficients, term), SMALL + 1)]
 
 
 @caption.register
@@ -146,7 +146,7 @@ def _stribeck(block: Stribeck, notation: Notation) -> Caption:
 @caption.register
 def _smooth_friction(block: SmoothFriction, notation: Notation) -> Caption:
     known = all_known(block.parameters().values())
-    shown = block if known else SmoothFriction(stribeck=1.0, coulomb=0.5, viscous=0.1)
+    shown = block if known else SmoothFriction(stribeck=float(block.stribeck != 0), coulomb=0.5, viscous=0.1)
     reach = 4 / (min(map(abs, shown.slopes)) or 1.0)
     symbols = {"F_s": block.stribeck, "F_c": block.coulomb, "F_v": block.viscous}
     return [title(block), response(shown, (-reach, reach)), *notation.settings(symbols)]

@@ -2,13 +2,14 @@
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ...blocks.basic import Delay, Sum
 from ...blocks.block import Block
 from ...blocks.errors import BlockidError, suggestion
-from ...blocks.parameters import all_known
+from ...blocks.parameters import Free, all_known
 from ...blocks.subsystem import Subsystem
 from .captions import Caption, caption, is_static
 from .notation import Notation
@@ -75,13 +76,15 @@ def _nodes(
 
 
 def _notations(blocks: Mapping[str, Block]) -> dict[str, Notation]:
-    """Blocks of one kind with unknowns get subscripts: their keys if these are short, or else numbers."""
-    kinds: dict[type, list[str]] = {}
+    """Blocks whose unknowns would share symbols get subscripts: their keys if short, or else numbers."""
+    kinds: dict[type, dict[str, list[str]]] = {}
     for key, block in sorted(blocks.items()):
-        if not all_known(block.parameters().values()):
-            kinds.setdefault(type(block), []).append(key)
+        if unknown := [name for name, value in block.parameters().items() if isinstance(value, Free)]:
+            kinds.setdefault(type(block), {})[key] = unknown
     notations = dict.fromkeys(blocks, Notation())
-    for keys in (keys for keys in kinds.values() if len(keys) > 1):
+    for keys in kinds.values():
+        if max(Counter(name for unknown in keys.values() for name in unknown).values()) == 1:
+            continue
         short = all(re.fullmatch("[A-Za-z0-9]{1,3}", key) for key in keys)
         notations |= {key: Notation(key if short else str(index)) for index, key in enumerate(keys, start=1)}
     return notations

@@ -1,6 +1,6 @@
 """Parameters in mathematical notation: numbers where they are known and symbols where they are not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...blocks.parameters import Free
@@ -10,6 +10,7 @@ from .typeset import SMALL, formula, spelled_out
 Entry = float | Free
 _MOST_TERMS = 4
 _DIGITS = 4
+_LINE_LENGTH = 4  # in symbols, of which a value counts as two
 
 
 def number(value: float) -> str:
@@ -74,15 +75,20 @@ class Notation:
         size = "" if abs(entry) == 1 and factor else number(abs(entry))
         return f"{'-' if entry < 0 else '+'} {size}{factor}"
 
-    def settings(self, entries: dict[str, Entry | None]) -> list[Text]:
-        """Small lines such as "a = 1, b": known values two to a line, and unknowns as bare symbols."""
-        given = {name: entry for name, entry in entries.items() if entry is not None}
-        pieces = [
-            self.symbol(n) if isinstance(e, Free) else f"{_untagged(n)} = {number(e)}"
-            for n, e in given.items()
-        ]
-        each = 4 if all(isinstance(entry, Free) for entry in given.values()) else 2
-        return [formula(r",\;".join(pieces[at : at + each]), SMALL) for at in range(0, len(pieces), each)]
+    def setting(self, name: str, entry: Entry) -> str:
+        return (
+            self.symbol(name) if isinstance(entry, Free) else f"{Notation().symbol(name)} = {number(entry)}"
+        )
 
-
-_untagged = Notation().symbol
+    def settings(self, entries: Mapping[str, Entry]) -> list[Text]:
+        """Small lines of values and of bare symbols, each about as long as a sketch is wide."""
+        lines: list[list[str]] = []
+        used = _LINE_LENGTH
+        for name, entry in entries.items():
+            length = 1 if isinstance(entry, Free) else 2
+            if used + length > _LINE_LENGTH:
+                lines.append([])
+                used = 0
+            lines[-1].append(self.setting(name, entry))
+            used += length
+        return [formula(r",\;".join(line), SMALL) for line in lines]

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.path import Path
-from matplotlib.transforms import Affine2D
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ...blocks.block import Block
 from ...blocks.parameters import all_known
@@ -14,6 +13,7 @@ from .scene import Curve, Point, Scene
 _WIDTH, _HEIGHT = 38.0, 26.0
 _OVERHANG = 2.0  # of the axes beyond the curve
 _SAMPLES = 801
+_TOLERANCE = 0.03
 _LARGEST = 1e300
 
 
@@ -55,7 +55,17 @@ def plot(*lines: ArrayLike | Sequence[Point]) -> Scene | None:
         sketch.curves.append(Curve(((-right, y), (right, y)), "faint"))
     if abs(x) <= right:
         sketch.curves.append(Curve(((x, -top), (x, top)), "faint"))
-    for array in arrays:
-        pieces = Path(array).to_polygons(Affine2D().translate(*-middle).scale(*scale), closed_only=False)
-        sketch.curves += [Curve(tuple((x, y) for x, y in np.asarray(piece).tolist())) for piece in pieces]
+    sketch.curves += [curve for array in arrays for curve in _curves((array - middle) * scale)]
     return sketch
+
+
+def _curves(points: NDArray[np.float64]) -> list[Curve]:
+    """The unbroken pieces of a line, without the points that make no visible difference."""
+    path = Path(points)
+    path.simplify_threshold = _TOLERANCE
+    pieces: list[list[Point]] = []
+    for (x, y), code in path.iter_segments(simplify=True):
+        if code == Path.MOVETO:
+            pieces.append([])
+        pieces[-1].append((float(x), float(y)))
+    return [Curve(tuple(piece)) for piece in pieces if len(piece) > 1]

@@ -19,7 +19,7 @@ _ACCENTS = dict(zip(_COMBINING_MARKS, "`'^~=u.\"rHvc", strict=True))
 _LETTERS = {"ß": "ss", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L"}
 _PALETTE = dict.fromkeys([*COLOURS.values(), *FILLS.values()])
 
-_DOCUMENT = Template(r"""% Compile this file alone, or \input it in a document that has \usepackage{tikz,amsmath}.
+_DOCUMENT = Template(r"""% Compile this alone, or \input it after \usepackage{tikz,amsmath}.
 \ifdefined\tikzpicture\def\blockidfinish{}\else
 \documentclass{article}
 \usepackage[papersize={${width}pt,${height}pt},margin=0pt]{geometry}

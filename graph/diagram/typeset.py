@@ -19,6 +19,7 @@ _PLAIN_SPELLINGS = (
     (r"\\cdots", "\N{HORIZONTAL ELLIPSIS}"),
     (r"\\sigma", "\N{GREEK SMALL LETTER SIGMA}"),
     (r"\\cdot", "\N{MIDDLE DOT}"),
+    (r"\\gamma", "\N{GREEK SMALL LETTER GAMMA}"),
     (r"\\infty", "\N{INFINITY}"),
     (r"\\Delta", "\N{GREEK CAPITAL LETTER DELTA}"),
     (r"\\[; ]", " "),
