@@ -3,7 +3,7 @@
 from .derivatives import derivatives, is_affine
 from .expression import LANES, Expr, held, ordered, substituted, symbols, with_slope
 from .kernel import Array, Frame, Kernel, compile_program
-from .program import Program
+from .program import Program, merge_repeats
 
 __all__ = [
     "LANES",
@@ -16,6 +16,7 @@ __all__ = [
     "derivatives",
     "held",
     "is_affine",
+    "merge_repeats",
     "ordered",
     "substituted",
     "symbols",

@@ -1,0 +1,151 @@
+"""The compiled likelihood of a graph's sensors: the choice of predictor, and the kernels built on it."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+
+from ..blocks.errors import BlockidError, listing
+from ..blocks.parameters import Value
+from ..graph import SignalGraph
+from ..graph.compiler import Expr, Kernel, Program, compile_program
+from ..graph.simulation import noise_blocks
+from .likelihood import Loss, term
+from .predictor import Inversion, Prediction, invert
+from .taps import Sensor, block_of
+
+MOST_LANES = 1000
+
+
+def choose_predictor(
+    graph: SignalGraph, sensors: Sequence[Sensor], dt: float | None, gaps: bool, rough: bool
+) -> Prediction:
+    """The simplest predictor that is right. A `rough` one may skip gaps in coloured noise, for a first search."""
+    inversion = invert(graph, sensors, dt, gaps)
+    if inversion and (inversion.exact or (rough and inversion.complete)):
+        return inversion
+    raise BlockidError(
+        f"The noise of {listing(noise_blocks(graph))} cannot be told from the readings of "
+        f"{listing(sensor.tap for sensor in sensors)}. Add each noise block straight to a tapped signal."
+    )
+
+
+class Criterion:
+    """What depends on the structure alone, and so serves any data.
+
+    Where each sensor has a free noise level of its own, the levels are `profiled`: the kernel sums plain squared
+    errors for each sensor, and the levels follow from those. Otherwise it sums the likelihood itself.
+    """
+
+    def __init__(
+        self,
+        graph: SignalGraph,
+        sensors: Sequence[Sensor],
+        dt: float | None,
+        gaps: bool,
+        loss: Loss,
+        held: Collection[str],
+        rough: bool,
+    ) -> None:
+        self.graph, self.gaps, self.loss, self._equations = graph, gaps, loss, graph.equations(dt)
+        self.prediction = choose_predictor(graph, sensors, dt, gaps, rough)
+        self.profiled_slots: list[int] = []
+        if loss == "normal" and self._has_own_levels(held):
+            unit = invert(graph, sensors, dt, gaps, unit_noise=True)
+            if unit and all(x.cell is None and isinstance(x.spread, float) for x in unit.observations):
+                self.prediction = unit
+                self.profiled_slots = [graph.layout.slots[f"{key}.std"] for key in unit.noises]
+                self.noise_gains = np.array([observation.spread for observation in unit.observations])
+        self.profiled = bool(self.profiled_slots)
+        self._lay_out_lanes(held, dt)
+        self._recorders: dict[tuple[str, ...], Kernel] = {}
+
+    def _has_own_levels(self, held: Collection[str]) -> bool:
+        if not isinstance(self.prediction, Inversion):
+            return False
+        levels = [f"{key}.std" for key in self.prediction.noises]
+        unknowns = [self.graph.params.get(name) for name in levels if name not in held]
+        plain = [
+            x
+            for x in unknowns
+            if (getattr(x, "bounds", None), getattr(x, "name", 0)) == ((-np.inf, np.inf), None)
+        ]
+        return len(plain) == len(levels)
+
+    def _lay_out_lanes(self, held: Collection[str], dt: float | None) -> None:
+        """Lanes go block by block along the signal flow, so that most groups of them reach only part of the graph."""
+        layout, equations, wiring = self.graph.layout, self._equations, self.graph.wiring
+        fixed = {*self.profiled_slots, *(layout.slots[name] for name in held if name in layout.slots)}
+        by_block: dict[str, list[int]] = {}
+        for slot in map(int, np.flatnonzero(layout.free)):
+            if slot not in fixed and not layout.roles[slot].placed:
+                by_block.setdefault(block_of(layout.names[slot]), []).append(slot)
+        self.lanes: list[list[Expr]] = []
+        self.initial_names: list[str] = []
+        slots: list[int] = []
+        owners: dict[int, int] = {}
+        for key in flow_order(self.graph):
+            self.lanes += [[equations.parameters[slot]] for slot in by_block.get(key, [])]
+            slots += by_block.get(key, [])
+            first = equations.spans[key].start
+            for group in wiring.blocks[key].initial_unknowns(dt or 1.0):
+                self.lanes.append([equations.states[first + index] for index in group])
+                slots.append(len(layout.names) + len(self.initial_names))
+                owners |= dict.fromkeys((first + index for index in group), len(self.initial_names))
+                self.initial_names.append(f"{key}.state {group[0]}")
+        if len(slots) > MOST_LANES:
+            raise BlockidError(
+                f"The model has {len(slots)} unknowns, initial states included, and the limit is {MOST_LANES}. "
+                "Lower its orders, or fit it in parts."
+            )
+        self.lane_slots = np.array(slots, dtype=int)
+        self.initial_entries = np.array(list(owners), dtype=int)
+        self.initial_owners = np.array(list(owners.values()), dtype=int)
+
+    def program(self, **results: Sequence[Value]) -> Program:
+        """The predictor's step with these outputs, totals or derivatives."""
+        step = self.prediction
+        return Program(len(self.graph.layout.names), step.states, step.updates, **results)  # type: ignore[arg-type]
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        observations = self.prediction.observations
+        if self.profiled:
+            errors = [term(x).residual * x.spread for x in observations]
+            costs, rows = [error * error / 2 for error in errors], [[error] for error in errors]
+            totals = [
+                total for cost, x in zip(costs, observations, strict=True) for total in (cost, x.present)
+            ]
+        else:
+            terms = [term(observation, self.loss) for observation in observations]
+            totals = costs = [sum(x.cost for x in terms)]
+            rows = [[row for x in terms for row in x.rows if isinstance(row, Expr)] or [0.0]]
+        return compile_program(self.program(totals=totals, lanes=self.lanes, gradients=costs, grams=rows))
+
+    def recorder(self, signals: tuple[str, ...]) -> Kernel:
+        """The kernel that records these signals, and then each sensor's residual."""
+        if signals not in self._recorders:
+            residuals = [
+                term(observation, self.loss).residual for observation in self.prediction.observations
+            ]
+            outputs = [*(self.prediction.signals[name] for name in signals), *residuals]
+            self._recorders[signals] = compile_program(self.program(outputs=outputs))
+        return self._recorders[signals]
+
+
+def flow_order(graph: SignalGraph) -> list[str]:
+    """The blocks from the sources on, each after those that feed it, apart from the wires that close a loop."""
+
+    def build() -> list[str]:
+        wiring, start = graph.wiring, object()
+        network = nx.DiGraph(wiring.network)
+        # Starting from the inputs makes the walk enter each loop where the signal does.
+        roots = sorted(
+            wiring.order, key=lambda name: (name not in graph.inputs, network.in_degree(name) > 0, name)
+        )
+        network.add_edges_from((start, name) for name in roots)
+        signals = list(nx.dfs_postorder_nodes(network, start))[-2::-1]
+        return list(dict.fromkeys(wiring.producers[name] for name in signals))
+
+    return graph.derived("flow order", build)

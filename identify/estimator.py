@@ -1,0 +1,44 @@
+"""Identifiers, which are settings, and estimators, which are identifiers attached to a model."""
+
+from typing import TYPE_CHECKING, Any
+
+from ..blocks.frozen import Frozen
+from ..graph import SignalGraph
+from .taps import TapNames, Taps
+
+if TYPE_CHECKING:
+    from .fit import Fit
+
+
+class Identifier(Frozen):
+    """Immutable settings of a method. A new batch method needs only `estimate`."""
+
+    def attach(self, model: SignalGraph, taps: TapNames) -> "Estimator":
+        """An estimator of the model's unknowns. `taps` lists the measured signals, or maps each to its column."""
+        return Estimator(self, Taps(model, taps))
+
+    def estimate(self, taps: Taps, data: Any) -> "Fit":
+        raise NotImplementedError
+
+
+class Estimator:
+    """An identifier attached to the measured signals of a model."""
+
+    def __init__(self, identifier: Identifier, taps: Taps) -> None:
+        self.identifier, self.taps = identifier, taps
+
+    @property
+    def model(self) -> SignalGraph:
+        return self.taps.model
+
+    @property
+    def auxiliary(self) -> SignalGraph:
+        """The auxiliary model: a graph that rebuilds the unmeasured signals from the taps."""
+        return self.taps.auxiliary
+
+    def fit(self, data: Any) -> "Fit":
+        """Estimate the unknowns afresh from one record, or from a list of separate experiments."""
+        return self.identifier.estimate(self.taps, data)
+
+    def __repr__(self) -> str:
+        return f"{self.identifier!r}.attach(model, taps={list(self.taps.columns)})"

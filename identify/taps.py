@@ -1,0 +1,196 @@
+"""What each measured signal means for a model: which drive it, which are scored, and through what noise."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import networkx as nx
+
+from ..blocks import ARMANoise, Block, Constant, Input, Saturation, Sum
+from ..blocks.errors import BlockidError, listing, suggestion
+from ..blocks.parameters import all_known
+from ..blocks.quantizers import CellSensor
+from ..graph import SignalGraph
+
+TapNames = Sequence[str] | Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """A tap that the model has to predict."""
+
+    tap: str
+    kind: Literal["exact", "cell", "censored"]
+    analog: str
+    """The noisy signal ahead of any quantizer or limit."""
+    reading: str
+    """The signal that equals the measurement, and that later blocks see as measured."""
+    own_noise: str | None
+    """The white noise block that was added because none of the model's reaches this tap."""
+
+
+class Taps:
+    """A model and its measured signals.
+
+    `graph` is the flat graph to identify: driving taps are its inputs, and every sensor has its noise written
+    out. Added blocks have keys such as "y[noise]", which no user's key can equal.
+    """
+
+    def __init__(self, model: SignalGraph, taps: TapNames, uncensored: Collection[str] = ()) -> None:
+        if not isinstance(model, SignalGraph):
+            raise BlockidError(f"The model must be a SignalGraph, not a {type(model).__name__}.")
+        self.model, self.columns, self._uncensored = model, _columns(model, taps), frozenset(uncensored)
+        blocks = model.wiring.blocks
+        cones = {tap: self._cone(tap) for tap in self.columns}
+        self.driving = [
+            tap for tap in model.wiring.order if tap in cones and _drives([blocks[k] for k in cones[tap]])
+        ]
+        self.scored = [tap for tap in model.wiring.order if tap in cones and tap not in self.driving]
+        if not self.scored:
+            raise BlockidError(
+                f"No tap of {listing(self.columns)} depends on anything unknown. Tap a signal downstream of "
+                "the blocks to identify, and make their values unknown with Free() or graph.free(...)."
+            )
+        sources = {tap: {key for key in cones[tap] if blocks[key].source == "noise"} for tap in self.scored}
+        self._arrange(dict(blocks), _without_own_source(sources))
+        self._check_reach()
+
+    def _cone(self, tap: str) -> set[str]:
+        """The blocks that compute a tap from the other taps."""
+        wiring = self.model.wiring
+        signals = {tap}
+        pending = [tap]
+        while pending:
+            fresh = set(wiring.network.predecessors(pending.pop())) - signals - self.columns.keys()
+            signals |= fresh
+            pending += fresh
+        return {wiring.producers[signal] for signal in signals}
+
+    def _arrange(self, blocks: dict[str, Block], unreached: Collection[str]) -> None:
+        feeds = _cut(blocks, self.driving)
+        self.sensors = tuple(self._add_sensor(blocks, tap, tap in unreached) for tap in self.scored)
+        whole = SignalGraph.of_parts(blocks, self.model.dt)
+        self.feeds = {key: tap for tap, key in feeds.items()}
+        """The tap that feeds each input of `graph`."""
+        self._unfed = [key for key in whole.inputs if key not in self.feeds]
+        lost = {signal for key in self._unfed for signal in nx.descendants(whole.wiring.network, key) | {key}}
+        readings = [sensor.reading for sensor in self.sensors]
+        self.graph = upstream_part(whole, readings)
+        self.complete = upstream_part(
+            whole, [*readings, *(name for name in whole.signals if name not in lost)]
+        )
+        """`graph`, and every other block whose signal follows from the taps."""
+
+    def _add_sensor(self, blocks: dict[str, Block], tap: str, needs_noise: bool) -> Sensor:
+        block = blocks.get(tap)
+        limits_known = isinstance(block, Saturation) and all_known(block.parameters().values())
+        if isinstance(block, Saturation) and not limits_known and not needs_noise:
+            raise BlockidError(
+                f"Tap {tap!r} is a saturating sensor with unknown limits. Give them: they are its extreme readings."
+            )
+        censored = limits_known and not (needs_noise and tap in self._uncensored)
+        kind: Literal["exact", "cell", "censored"] = (
+            "cell" if isinstance(block, CellSensor) else "censored" if censored else "exact"
+        )
+        analog = tap if kind == "exact" else blocks[tap].inputs[0]
+        if not needs_noise:
+            return Sensor(tap, kind, analog, tap, None)
+        noise, noisy = f"{tap}[noise]", f"{tap}[noisy]"
+        blocks[noise], blocks[noisy] = ARMANoise(), Sum("++")(analog, noise)
+        reading = {"exact": noisy, "cell": tap, "censored": f"{tap}[reading]"}[kind]
+        if kind != "exact":
+            blocks[reading] = blocks[tap](noisy)
+        return Sensor(tap, kind, noisy, reading, noise)
+
+    def _check_reach(self) -> None:
+        if missing := [key for key in self._unfed if key in self.graph.inputs]:
+            raise BlockidError(
+                f"Input {listing(missing)} drives the unknown blocks, but is not a tap. Add it to taps."
+            )
+        layout, blocks = self.model.layout, self.model.wiring.blocks
+        seen = {layout.slots[name] for name in self.graph.layout.slots if name in layout.slots}
+        unseen = [name for name in layout.unknown_names() if layout.slots[name] not in seen]
+        if unseen := [name for name in unseen if blocks[block_of(name)].source != "noise"]:
+            raise BlockidError(
+                f"No tap depends on {listing(unseen)}. Tap a signal downstream of it, or give it a value."
+            )
+
+    def with_model(self, model: SignalGraph) -> "Taps":
+        return Taps(model, self.columns, self._uncensored)
+
+    def without_censoring(self, taps: Collection[str]) -> "Taps":
+        """The same taps, where these saturations are part of the plant, with the noise after them."""
+        return Taps(self.model, self.columns, self._uncensored.union(taps)) if taps else self
+
+    def whitened(self) -> "Taps":
+        """The same taps with no noise blocks in the model, so that each sensor has white noise of its own."""
+        blocks = {k: Constant(0.0) if b.source == "noise" else b for k, b in self.model.wiring.blocks.items()}
+        plain = object.__new__(Taps)
+        plain.__dict__ |= {name: value for name, value in self.__dict__.items() if name != "auxiliary"}
+        plain._arrange(blocks, self.scored)
+        return plain
+
+    @cached_property
+    def auxiliary(self) -> SignalGraph:
+        """The graph that rebuilds the unmeasured signals from the taps. Noise in it is at its mean, 0."""
+        blocks = dict(self.model.wiring.blocks)
+        _cut(
+            blocks, [*self.driving, *(sensor.tap for sensor in self.sensors if sensor.reading == sensor.tap)]
+        )
+        noises = [key for key, block in blocks.items() if block.source == "noise"]
+        cut = SignalGraph.of_parts(blocks | dict.fromkeys(noises, Constant(0.0)), self.model.dt)
+        known = set(self.complete.signals) - self.columns.keys() - set(noises)
+        hidden = [name for name in self.model.signals if name in known]
+        return upstream_part(cut, hidden or list(self.columns))
+
+
+def block_of(parameter: str) -> str:
+    return parameter.rpartition(".")[0]
+
+
+def upstream_part(graph: SignalGraph, signals: Iterable[str]) -> SignalGraph:
+    """The blocks that these signals depend on."""
+    wiring, wanted = graph.wiring, set(signals)
+    reached = nx.bfs_layers(wiring.network.reverse(copy=False), list(wanted))
+    keys = {wiring.producers[signal] for layer in reached for signal in layer}
+    if len(keys) == len(wiring.blocks):
+        return graph
+    return SignalGraph.of_parts({key: block for key, block in graph.blocks.items() if key in keys}, graph.dt)
+
+
+def _columns(model: SignalGraph, taps: TapNames) -> dict[str, str]:
+    if isinstance(taps, str) or not isinstance(taps, Iterable):
+        raise BlockidError('taps lists the measured signals, inputs included, as in taps=["u", "y"].')
+    pairs = list(taps.items() if isinstance(taps, Mapping) else ((tap, tap) for tap in taps))
+    for tap, _ in pairs:
+        if not isinstance(tap, str) or tap not in model.wiring.producers:
+            raise BlockidError(f"The model has no signal {tap!r} to tap. {suggestion(tap, model.signals)}")
+    return dict(pairs)
+
+
+def _drives(cone: list[Block]) -> bool:
+    """Whether known blocks compute a tap from other taps, or from an input that only this tap shows."""
+    sources = {block.source for block in cone}
+    known = all(all_known(block.parameters().values()) for block in cone if block.source != "noise")
+    return known and ("input" in sources or "noise" not in sources)
+
+
+def _without_own_source(sources: Mapping[str, set[str]]) -> list[str]:
+    """The taps that some best pairing of taps with noise blocks leaves out. They would fix one another exactly."""
+
+    def pairs(taps: Iterable[str]) -> int:
+        edges = [(("tap", tap), key) for tap in taps for key in sources[tap]]
+        return len(nx.bipartite.maximum_matching(nx.Graph(edges), {tap for tap, _ in edges})) if edges else 0
+
+    most = pairs(sources)
+    return [tap for tap in sources if pairs(sources.keys() - {tap}) == most]
+
+
+def _cut(blocks: dict[str, Block], taps: Iterable[str]) -> dict[str, str]:
+    """Make each tap an Input, and return its key. One output of several needs a key of its own."""
+    keys = {tap: tap if tap in blocks else f"{tap}[tap]" for tap in taps}
+    for key, block in blocks.items():
+        blocks[key] = block(*(keys.get(wire, wire) for wire in block.inputs))
+    blocks |= dict.fromkeys(keys.values(), Input())
+    return keys
