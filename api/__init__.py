@@ -1,4 +1,5 @@
 """Block-diagram simulation and system identification."""
 
+from . import plants as plants
 from .blocks import *
 from .graph import *

@@ -2,6 +2,7 @@
 
 from .basic import Constant, Delay, Gain, Input, Sum
 from .block import Block
+from .control import PID, Integrator
 from .curves import Polynomial, Spline
 from .errors import BlockidError
 from .friction import SmoothFriction, Stribeck
@@ -13,6 +14,7 @@ from .sampled import SampledTransferFunction
 from .subsystem import Subsystem
 
 __all__ = [
+    "PID",
     "ARMANoise",
     "Abs",
     "Block",
@@ -23,6 +25,7 @@ __all__ = [
     "Free",
     "Gain",
     "Input",
+    "Integrator",
     "Param",
     "Polynomial",
     "Quantizer",

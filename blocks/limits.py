@@ -10,6 +10,17 @@ from .maths import clip
 from .parameters import Limit, Value
 
 
+def check_limits(lower: Value, upper: Value) -> None:
+    if isinstance(lower, float) and isinstance(upper, float) and lower > upper:
+        raise ValueError(f"lower ({lower}) is above upper ({upper}). Swap them.")
+
+
+def scaled_limits(lower: Value, upper: Value, gain: float) -> dict[str, Value]:
+    """The fields `lower` and `upper` for a signal multiplied by the gain, which swaps them if it is negative."""
+    ends = [None if end is None else end * gain for end in (lower, upper)]
+    return dict(zip(("lower", "upper"), ends if gain > 0 else ends[::-1], strict=True))
+
+
 class Band(Block):
     """A block that treats the band from `lower` to `upper` apart. None means no limit on that side."""
 
@@ -18,15 +29,11 @@ class Band(Block):
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
-        if isinstance(self.lower, float) and isinstance(self.upper, float) and self.lower > self.upper:
-            raise ValueError(f"lower ({self.lower}) is above upper ({self.upper}). Swap them.")
+        check_limits(self.lower, self.upper)
         return self
 
     def rescaled(self, input_gain: float, output_gain: float) -> Changes:
-        if input_gain != output_gain:
-            return None
-        ends = [None if end is None else end * input_gain for end in (self.lower, self.upper)]
-        return dict(zip(("lower", "upper"), ends if input_gain > 0 else ends[::-1], strict=True))
+        return scaled_limits(self.lower, self.upper, input_gain) if input_gain == output_gain else None
 
 
 class Saturation(Band):

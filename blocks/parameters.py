@@ -117,6 +117,12 @@ def whole_number(count: int, what: str, least: int = 0, most: int = MOST_ENTRIES
     return int(count)
 
 
+def positive_number(value: Any, what: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise BlockidError(f"{what} is {value!r:.60}, but must be a number above 0.")
+    return float(value)
+
+
 def all_known(values: Iterable[Any]) -> bool:
     return not any(isinstance(value, Free) for value in values)
 
@@ -132,6 +138,7 @@ Entries = Annotated[Any, PlainValidator(_entries)]
 
 Param = Annotated[Entry, Role()]
 Limit = Annotated[Any, PlainValidator(_limit), Role()]
+FixedLimit = Annotated[Any, PlainValidator(_limit), Role(on_request=True)]
 NonNegative = Annotated[Entry, Role(lower=0.0)]
 Positive = Annotated[Any, PlainValidator(_non_negative), Role(lower=0.0, positive=True)]
 Setting = Annotated[Any, PlainValidator(_non_negative), Role(lower=0.0, positive=True, on_request=True)]

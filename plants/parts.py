@@ -1,0 +1,121 @@
+"""The pieces that the ready-made structures share. A whole number is an order; a list holds values."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+from ..blocks import ARMANoise, Block, BlockidError, Constant, Free, Input, Polynomial, Sum, TransferFunction
+from ..blocks.curves import Curve
+from ..blocks.parameters import all_known, unknowns, whole_number
+from ..graph import SignalGraph
+
+Number = float | Free
+Terms = int | Iterable[Number]
+"""How many coefficients are unknown, or the coefficients themselves."""
+Nonlinearity = Terms | Block
+"""The degree of an unknown polynomial, its coefficients from the constant up, or a block."""
+Dynamics = int | tuple[Terms, Terms] | Block
+"""The order of an unknown transfer function, a pair (b, a), or a block."""
+Offset = bool | Number | None
+"""None adds a free offset to a structure that has unknowns and no free constant of its own."""
+
+
+def _order(terms: Any) -> int | None:
+    return int(terms) if isinstance(terms, Integral) else None
+
+
+def monic(terms: Terms, what: str) -> Any:
+    order = _order(terms)
+    return terms if order is None else (1.0, *unknowns(order, what))
+
+
+def transfer_function(b: Terms, a: Terms, delay: int) -> TransferFunction:
+    """Values are taken as they stand: `delay` applies to a numerator that is given by its order."""
+    order = _order(b)
+    if order is not None:
+        b = (*(0.0,) * whole_number(delay, "delay"), *unknowns(order, "b", least=1))
+    return TransferFunction(b, monic(a, "a"))
+
+
+def dynamics(given: Dynamics, delay: int, what: str) -> Block:
+    if isinstance(given, Block):
+        return given
+    if (order := _order(given)) is not None:
+        return transfer_function(max(whole_number(order, what), 1), order, delay)
+    if not isinstance(given, Sequence) or len(given) != 2:
+        raise BlockidError(f"{what} is {given!r:.60}. Give an order, a pair (b, a), or a block.")
+    return transfer_function(*given, delay)
+
+
+def curve(given: Nonlinearity, lowest: int = 1) -> Block:
+    """An unknown polynomial starts at the power `lowest`, since other blocks stand for the terms below it."""
+    if isinstance(given, Block):
+        return given
+    if (degree := _order(given)) is None:
+        return Polynomial(given)
+    count = whole_number(degree, "the degree of the nonlinearity", lowest) + 1 - lowest
+    return Polynomial((*(0.0,) * lowest, *unknowns(count, "degree")))
+
+
+def _has_free_constant(block: Block) -> bool:
+    if isinstance(block, Curve):
+        return all(isinstance(value, Free) for value in block.values)
+    if isinstance(block, Polynomial):
+        return isinstance(block.basis, str) and isinstance(block.coefficients[0], Free)
+    return False
+
+
+def _has_unknowns(blocks: Iterable[Block]) -> bool:
+    return not all(all_known(block.parameters().values()) for block in blocks)
+
+
+def offset_for(blocks: Iterable[Block], offset: Offset) -> dict[str, Block]:
+    """The block "offset", or nothing."""
+    if offset is None:
+        blocks = list(blocks)
+        offset = _has_unknowns(blocks) and not any(map(_has_free_constant, blocks))
+    return {} if offset is False else {"offset": Constant(Free() if offset is True else offset)}
+
+
+def noise_for(blocks: Iterable[Block], ar: Terms, ma: Terms, std: Number | None) -> dict[str, Block]:
+    """The block "v". A plant that is fully known, with nothing said about its noise, has none."""
+    noise = ARMANoise(monic(ar, "ar"), monic(ma, "ma"), Free() if std is None else std)
+    return {"v": noise} if noise != ARMANoise() or std is not None or _has_unknowns(blocks) else {}
+
+
+def in_series(blocks: Mapping[str, Block], first: str = "u") -> dict[str, Block]:
+    return {key: block(wire) for (key, block), wire in zip(blocks.items(), [first, *blocks], strict=False)}
+
+
+def total(*signals: str) -> Block:
+    return Sum("+" * len(signals))(*signals)
+
+
+def measured(blocks: Mapping[str, Block], sensor: Block | None, dt: float | None) -> SignalGraph:
+    """The graph from the input "u" to the output "y", which the sensor reads as "q"."""
+    if sensor is not None and not isinstance(sensor, Block):
+        raise BlockidError(f"sensor is {sensor!r:.60}. Give a block, such as Quantizer.binary(0.5).")
+    return SignalGraph({"u": Input(), **blocks, **({} if sensor is None else {"q": sensor("y")})}, dt)
+
+
+def output_error(
+    chain: Mapping[str, Block], ar: Terms, ma: Terms, std: Number | None, offset: Offset
+) -> dict[str, Block]:
+    """y = the chain's output + offset + v"""
+    added = offset_for(chain.values(), offset) | noise_for(chain.values(), ar, ma, std)
+    return in_series(chain) | added | {"y": total([*chain][-1], *added)}
+
+
+def equation_error(
+    ahead: Mapping[str, Block],
+    linear: TransferFunction,
+    ar: Terms,
+    ma: Terms,
+    std: Number | None,
+    offset: Offset,
+) -> dict[str, Block]:
+    """A y = s, where s = x + offset + v, and x is B times the output of the blocks ahead."""
+    parts = [*ahead.values(), linear]
+    added = offset_for(parts, offset) | noise_for(parts, ar, ma, std)
+    chain = in_series({**ahead, "x": TransferFunction(linear.b)})
+    return chain | added | {"s": total("x", *added), "y": TransferFunction((1.0,), linear.a)("s")}
