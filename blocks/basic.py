@@ -1,7 +1,9 @@
 """Sources and the plumbing of a diagram."""
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
 from pydantic import Field
 
 from .block import Block, Changes, State
@@ -56,6 +58,25 @@ class Sum(Block):
 
     def rescaled(self, input_gain: float, output_gain: float) -> Changes:
         return {} if input_gain == output_gain else None
+
+
+class Product(Block):
+    """y = u1 * u2 / u3 ..., with one character of `operations` for each input."""
+
+    operations: str = Field(default="**", pattern=r"^[*/]+$", max_length=1000)
+
+    def input_count(self) -> int:
+        return len(self.operations)
+
+    def output(self, state: State, *inputs: Value) -> Value:
+        y = 1.0
+        for operation, u in zip(self.operations, inputs, strict=True):
+            y = y * u if operation == "*" else np.divide(y, u)
+        return y
+
+    def rescaled(self, input_gain: float, output_gain: float) -> Changes:
+        power = self.operations.count("*") - self.operations.count("/")
+        return {} if math.isclose(input_gain**power, output_gain) else None
 
 
 class Delay(Block):

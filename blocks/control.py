@@ -9,15 +9,15 @@ from pydantic import model_validator
 from .block import Block, Changes, State
 from .limits import check_limits, scaled_limits
 from .maths import clip, is_zero
-from .parameters import Limit, Param, Setting, Value
+from .parameters import FixedLimit, OptionalTerm, Param, Setting, Value
 
 
 class Integrator(Block):
     """y[k+1] = y[k] + gain dt u[k], kept within [lower, upper]. This is exact for an input held between samples."""
 
     gain: Param = 1.0
-    lower: Limit = None
-    upper: Limit = None
+    lower: FixedLimit = None
+    upper: FixedLimit = None
 
     needs_dt = True
 
@@ -49,11 +49,11 @@ class PID(Block):
     """
 
     kp: Param = 1.0
-    ki: Param = 0.0
-    kd: Param = 0.0
+    ki: OptionalTerm = 0.0
+    kd: OptionalTerm = 0.0
     tf: Setting = 0.0
-    lower: Limit = None
-    upper: Limit = None
+    lower: FixedLimit = None
+    upper: FixedLimit = None
     anti_windup: bool = True
 
     needs_dt = True

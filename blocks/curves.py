@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import model_validator
 
 from .block import Block, Changes, State
-from .maths import count_below, dot, pick
+from .maths import clip, count_below, dot, interpolated, pick
 from .parameters import Coefficients, Knots, Table, Value, increasing, unknowns, whole_number
 
 Basis = Literal["power", "chebyshev", "legendre"] | tuple[Callable[[Any], Any], ...]
@@ -101,6 +101,16 @@ class Curve(Block):
             "knots": tuple(knot * input_gain for knot in self.knots[::direction]),
             "values": tuple(value * output_gain for value in self.values[::direction]),
         }
+
+
+class PiecewiseLinear(Curve):
+    """Straight lines between the points (knots[i], values[i]), which go on beyond the ends unless `hold_ends`."""
+
+    hold_ends: bool = False
+
+    def output(self, state: State, u: Value) -> Value:
+        inside = clip(u, self.knots[0], self.knots[-1]) if self.hold_ends else u
+        return interpolated(self.knots, self.values, inside)
 
 
 class Spline(Curve):

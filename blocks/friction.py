@@ -10,6 +10,10 @@ from .maths import soft_sign
 from .parameters import Entries, Free, NonNegative, Positive, Role, Setting, Value
 
 
+def dry_friction(v: Value, coulomb: Value, static: Value, velocity: Value, exponent: Value) -> Value:
+    return coulomb + (static - coulomb) * np.exp(-(np.abs(v * (1 / velocity)) ** exponent))
+
+
 class Stribeck(Block):
     """y = sign(v) (coulomb + (static - coulomb) exp(-|v / velocity|^exponent)) + viscous v
 
@@ -37,8 +41,7 @@ class Stribeck(Block):
 
     def level(self, v: Value) -> Value:
         """The size of the dry friction at speed v."""
-        dip = np.exp(-(np.abs(v * (1 / self.velocity)) ** self.exponent))
-        return self.coulomb + (self.static - self.coulomb) * dip
+        return dry_friction(v, self.coulomb, self.static, self.velocity, self.exponent)
 
     def output(self, state: State, v: Value) -> Value:
         return soft_sign(v, self.width) * self.level(v) + self.viscous * v

@@ -21,6 +21,14 @@ def pick(table: Sequence[Value], index: Value) -> Value:
     return np.take(table, np.clip(np.nan_to_num(index), 0, len(table) - 1).astype(int))
 
 
+def interpolated(knots: Sequence[Value], values: Sequence[Value], x: Value) -> Value:
+    """The straight lines between the points, and their extensions, at a cost that does not grow with their number."""
+    piece = count_below(knots[:-1], x) - 1
+    left, right = pick(knots[:-1], piece), pick(knots[1:], piece)
+    low, high = pick(values[:-1], piece), pick(values[1:], piece)
+    return low + (high - low) * ((x - left) / (right - left))
+
+
 def dot(weights: Sequence[Value], values: Sequence[Value]) -> Value:
     return sum(weight * value for weight, value in zip(weights, values, strict=True))
 

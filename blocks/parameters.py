@@ -2,14 +2,14 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from numbers import Integral, Real
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from .errors import BlockidError
 from .frozen import Frozen
@@ -55,6 +55,8 @@ class Role:
     """A size that is never negative, and is searched on a logarithmic scale."""
     coefficients: bool = False
     """Exact zeros are structure: they stay when the field is freed."""
+    optional: bool = False
+    """An exact zero means that the term is absent: it stays unless it is named."""
     monic: bool = False
     """The first entry sets the scale, and stays when the field is freed."""
     on_request: bool = False
@@ -92,18 +94,47 @@ def _non_negative(value: Any) -> float | Free:
     return number
 
 
-def _entries(values: Any) -> tuple[float | Free, ...]:
+def _entries(values: Any, least: int = 1, entry: Callable[[Any], Any] = _parameter) -> tuple[Any, ...]:
     if isinstance(values, Free | Real):
         values = (values,)
     if not isinstance(values, Iterable) or isinstance(values, str | Mapping):
         raise ValueError(f"is {values!r:.60}, but must be a list of numbers or Free().")
     entries = tuple(islice(values, MOST_ENTRIES + 1))
-    if not 1 <= len(entries) <= MOST_ENTRIES:
-        raise ValueError(f"must have between 1 and {MOST_ENTRIES:,} entries.")
+    if not least <= len(entries) <= MOST_ENTRIES:
+        raise ValueError(f"must have between {least} and {MOST_ENTRIES:,} entries.")
     try:
-        return tuple(map(_parameter, entries))
+        return tuple(map(entry, entries))
     except ValueError as error:
         raise ValueError(f"has an entry that {error}") from None
+
+
+def _rows(values: Any) -> tuple[tuple[float | Free, ...], ...]:
+    return _entries(np.asarray(values) if isinstance(values, np.matrix) else values, entry=_entries)
+
+
+def _named(values: Any) -> dict[str, Any]:
+    if not isinstance(values, Mapping) or not all(isinstance(name, str) for name in values):
+        raise ValueError(f'is {values!r:.60}, but must map names to numbers, as in {{"k": Free()}}.')
+    named = {}
+    for name, value in values.items():
+        try:
+            named[name] = (
+                _entries(value) if isinstance(value, list | tuple) or np.ndim(value) else _parameter(value)
+            )
+        except ValueError as error:
+            raise ValueError(f"{name!r} {error}") from None
+    return named
+
+
+def is_name(name: Any) -> bool:
+    """Whether this can name a block or a port. The three other characters join names into longer ones."""
+    return isinstance(name, str) and name != "" and set(name).isdisjoint(".[]")
+
+
+def _names(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(names)) < len(names) or not all(map(is_name, names)):
+        raise ValueError("must be different names, without '.', '[' or ']'.")
+    return names
 
 
 def unknowns(count: int, what: str, least: int = 0) -> tuple[Free, ...]:
@@ -135,15 +166,24 @@ def increasing(values: Iterable[Any]) -> bool:
 # Statically a parameter is Any: users give numbers or Free, while equations see floats or traced values.
 Entry = Annotated[Any, PlainValidator(_parameter)]
 Entries = Annotated[Any, PlainValidator(_entries)]
+AnyEntries = Annotated[Any, PlainValidator(lambda values: _entries(values, least=0))]
+Rows = Annotated[Any, PlainValidator(_rows)]
+Size = Annotated[Any, PlainValidator(_non_negative)]
 
 Param = Annotated[Entry, Role()]
 Limit = Annotated[Any, PlainValidator(_limit), Role()]
 FixedLimit = Annotated[Any, PlainValidator(_limit), Role(on_request=True)]
 NonNegative = Annotated[Entry, Role(lower=0.0)]
-Positive = Annotated[Any, PlainValidator(_non_negative), Role(lower=0.0, positive=True)]
-Setting = Annotated[Any, PlainValidator(_non_negative), Role(lower=0.0, positive=True, on_request=True)]
+Positive = Annotated[Size, Role(lower=0.0, positive=True)]
+OptionalPositive = Annotated[Size | None, Role(lower=0.0, positive=True)]
+OptionalTerm = Annotated[Entry, Role(optional=True)]
+OptionalSpan = Annotated[Size, Role(lower=0.0, optional=True)]
+Setting = Annotated[Size, Role(lower=0.0, positive=True, on_request=True)]
 Coefficients = Annotated[Entries, Role(coefficients=True)]
 Monic = Annotated[Entries, Role(coefficients=True, monic=True)]
 Table = Annotated[Entries, Role(table=True)]
 Knots = Annotated[Entries, Role(table=True, on_request=True, placed=True)]
+Limits = Annotated[Any, PlainValidator(lambda values: _entries(values, 0, _limit)), Role(on_request=True)]
+NamedParams = Annotated[Any, PlainValidator(_named), Role()]
+Names = Annotated[tuple[str, ...], Field(max_length=1000), AfterValidator(_names)]
 Count = Annotated[int, Field(ge=0, le=MOST_ENTRIES)]

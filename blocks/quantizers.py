@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 from .block import Block, Changes, State
-from .maths import clip, count_below, is_zero, pick, soft_sign
-from .parameters import Entries, Entry, Free, Limit, Role, Setting, Table, Value, increasing
+from .maths import clip, count_below, interpolated, is_zero, pick, soft_sign
+from .parameters import Entries, Entry, FixedLimit, Free, Role, Setting, Table, Value, increasing
 
 _PRINTING_SLACK = 0.05
 """How far a reading may be from its level, as a share of the gap between levels: files round their numbers."""
@@ -79,10 +79,7 @@ class Quantizer(CellSensor):
         """The line through the middles of the steps, which costs the same for any number of them."""
         u = clip(u, self.thresholds[0], self.thresholds[-1])
         middles = [(low + high) / 2 for low, high in pairwise(self.readings())]
-        piece = count_below(self.thresholds[1:-1], u)
-        left, right = pick(self.thresholds, piece), pick(self.thresholds, piece + 1)
-        low, high = pick(middles, piece), pick(middles, piece + 1)
-        return low + (high - low) * (u - left) / (right - left)
+        return interpolated(self.thresholds, middles, u)
 
     def codes(self, readings: NDArray[np.float64]) -> NDArray[np.float64]:
         order = np.argsort(self.readings())
@@ -109,8 +106,8 @@ class UniformQuantizer(CellSensor):
 
     step: Setting
     offset: Annotated[Entry, Role(on_request=True)] = 0.0
-    lower: Annotated[Limit, Role(on_request=True)] = None
-    upper: Annotated[Limit, Role(on_request=True)] = None
+    lower: FixedLimit = None
+    upper: FixedLimit = None
     width: Setting = 0.0
 
     @model_validator(mode="after")

@@ -6,12 +6,15 @@ from itertools import accumulate
 from ..blocks.block import Block
 from ..blocks.errors import BlockidError, blaming
 from ..blocks.parameters import Value
-from .compiler import symbols
+from .compiler import Expr, symbols
 from .parameters import Parameters
 from .wiring import Wiring, compiled_in, outputs_of, signal_names, update_of
 
 Interceptor = Callable[[str, Value], Value]
 """Gets each signal as it is computed, and returns what the blocks downstream see instead."""
+
+_UNREAD = Expr("input")
+"""Stands for a wire that is not computed yet, which is one that the output in hand does not read."""
 
 
 class Equations:
@@ -45,8 +48,7 @@ class Equations:
 
         def arguments(key: str) -> tuple[Block, Sequence[Value], list[Value]]:
             block = self.blocks[key]
-            # A wire that is not computed yet is one that this output does not read.
-            inputs = [sources[key]] if block.source else [signals.get(wire, 0.0) for wire in block.inputs]
+            inputs = [sources[key]] if block.source else [signals.get(wire, _UNREAD) for wire in block.inputs]
             return block, state[self.spans[key]], inputs
 
         for name in self.wiring.order:

@@ -93,7 +93,9 @@ def _frees(name: str, entry: str, value: float | Free, role: Role) -> bool:
     if name == entry:
         return True
     in_field, in_block = entry.startswith(f"{name}["), entry.startswith(f"{name}.")
-    structural = (role.coefficients and value == 0) or (role.monic and entry.endswith("[0]"))
+    structural = ((role.coefficients or role.optional) and value == 0) or (
+        role.monic and entry.endswith("[0]")
+    )
     return (in_field or (in_block and not role.on_request)) and (isinstance(value, Free) or not structural)
 
 
