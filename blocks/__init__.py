@@ -13,7 +13,7 @@ from .linear import ARMANoise, TransferFunction
 from .mass import StickingMass
 from .parameters import Free, Param
 from .quantizers import Quantizer, UniformQuantizer
-from .sampled import SampledTransferFunction
+from .sampled import SampledStateSpace, SampledTransferFunction
 from .state_space import StateSpace
 from .subsystem import Subsystem
 from .user import ODE, DifferenceEquation, Function
@@ -44,6 +44,7 @@ __all__ = [
     "Quantizer",
     "RateLimiter",
     "Relay",
+    "SampledStateSpace",
     "SampledTransferFunction",
     "Saturation",
     "SmoothFriction",

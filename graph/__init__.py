@@ -1,5 +1,6 @@
 """The signal graph and its checks, records, the compiler, simulation, diagrams and files."""
 
+from .exchange import from_control, from_scipy, to_control, to_scipy
 from .files import load
 from .linearization import linearize
 from .reading import read
@@ -7,4 +8,15 @@ from .record import Record
 from .signal_graph import SignalGraph
 from .simulation import Stepper
 
-__all__ = ["Record", "SignalGraph", "Stepper", "linearize", "load", "read"]
+__all__ = [
+    "Record",
+    "SignalGraph",
+    "Stepper",
+    "from_control",
+    "from_scipy",
+    "linearize",
+    "load",
+    "read",
+    "to_control",
+    "to_scipy",
+]

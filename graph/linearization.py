@@ -76,7 +76,14 @@ def linearize(
         raise BlockidError(
             f"The slope from {input!r} to {output!r} is not finite there. Choose another `at`."
         )
-    return sampled(*transfer_polynomials(system), step.equations.dt)
+    b, a = map(_trimmed, transfer_polynomials(system))
+    return sampled(b, a, step.equations.dt)
+
+
+def _trimmed(coefficients: Array) -> Array:
+    """The coefficients, less a tail that is only the rounding of the slopes."""
+    significant = np.abs(coefficients) >= np.finfo(float).eps * np.abs(coefficients).max()
+    return coefficients[: np.flatnonzero(significant)[-1] + 1]
 
 
 def _levels(graph: SignalGraph, at: Mapping[str, float] | None) -> dict[str, float]:
@@ -169,6 +176,7 @@ class _Step:
             "or give the blocks' states with state=."
         )
 
+    @np.errstate(all="ignore")  # A run that diverged is a poor start, and simply fails.
     def _newton(self, columns: Sequence[Sequence[Value]], indices: list[int], point: Array) -> Array | None:
         for _ in range(_NEWTON_STEPS):
             table = self.evaluated(list(chain(*columns)), point).reshape(len(columns), -1)

@@ -73,9 +73,5 @@ def _divided(remainder: Polynomial, divisor: Polynomial) -> Polynomial:
 
 
 def _coefficients(polynomial: Polynomial, sign: int) -> Array:
-    """The coefficients as floats, less a tail that is only the rounding of the matrix."""
-    values = np.array(
-        [float(sign * polynomial.get(power, 0)) for power in range(max(polynomial, default=0) + 1)]
-    )
-    significant = np.abs(values) >= np.finfo(float).eps * np.abs(values).max()
-    return values[: np.flatnonzero(significant)[-1] + 1]
+    powers = range(max(polynomial, default=0) + 1)
+    return np.array([float(sign * polynomial.get(power, 0)) for power in powers])
