@@ -8,12 +8,14 @@ from fractions import Fraction
 
 import numpy as np
 
+from ..blocks.errors import BlockidError
 from .compiler import Array
 
-Polynomial = dict[int, Fraction]
-"""The non-zero coefficients, by power of z^-1."""
+Polynomial = dict[int, int]
+"""The non-zero coefficients, by power of 1 / (scale z). The scale makes them whole numbers."""
 
-_ONE: Polynomial = {0: Fraction(1)}
+_ONE: Polynomial = {0: 1}
+_MOST_COUPLED_STATES = 24
 
 
 def transfer_polynomials(system: Array) -> tuple[Array, Array]:
@@ -24,15 +26,25 @@ def transfer_polynomials(system: Array) -> tuple[Array, Array]:
     """
     order = len(system) - 1
     rows: dict[int, dict[int, Polynomial]] = {row: {row: dict(_ONE)} for row in range(order)} | {order: {}}
-    for row, column in np.argwhere(system).tolist():
-        rows[row].setdefault(column, {})[int(row < order)] = -Fraction(system[row, column])
+    if (
+        np.count_nonzero(np.count_nonzero(system[:-1, :-1], axis=1) > _MOST_COUPLED_STATES)
+        > _MOST_COUPLED_STATES
+    ):
+        raise BlockidError(
+            f"More than {_MOST_COUPLED_STATES} states all act on each other, which is too many for the "
+            "coefficients of a transfer function. Reduce the order, or keep to state space."
+        )
+    entries = {(row, column): Fraction(system[row, column]) for row, column in np.argwhere(system).tolist()}
+    scale = max((entry.denominator for entry in entries.values()), default=1)
+    for (row, column), entry in entries.items():
+        rows[row].setdefault(column, {})[int(row < order)] = -int(entry * scale)
     pivot = _ONE
     while len(rows) > 1:
         # A state that does not feed itself, such as one in a delay line, goes by plain substitution.
         states = (state for state in rows if state != order)
         state = next((state for state in states if rows[state][state] == pivot), next(iter(rows)))
         pivot = _eliminate(rows, state, pivot)
-    return _coefficients(rows[order].get(order, {}), -1), _coefficients(pivot, 1)
+    return _coefficients(rows[order].get(order, {}), scale, -scale), _coefficients(pivot, scale, 1)
 
 
 def _eliminate(rows: dict[int, dict[int, Polynomial]], state: int, previous: Polynomial) -> Polynomial:
@@ -50,7 +62,7 @@ def _eliminate(rows: dict[int, dict[int, Polynomial]], state: int, previous: Pol
 
 def _cross(p: Polynomial, q: Polynomial, r: Polynomial, s: Polynomial) -> Polynomial:
     """p q - r s"""
-    result: Polynomial = defaultdict(Fraction)
+    result: Polynomial = defaultdict(int)
     for left, right, sign in ((p, q, 1), (r, s, -1)):
         for i, x in left.items():
             for j, y in right.items():
@@ -72,6 +84,6 @@ def _divided(remainder: Polynomial, divisor: Polynomial) -> Polynomial:
     return quotient
 
 
-def _coefficients(polynomial: Polynomial, sign: int) -> Array:
+def _coefficients(polynomial: Polynomial, scale: int, divisor: int) -> Array:
     powers = range(max(polynomial, default=0) + 1)
-    return np.array([float(sign * polynomial.get(power, 0)) for power in powers])
+    return np.array([polynomial.get(power, 0) / (divisor * scale**power) + 0.0 for power in powers])

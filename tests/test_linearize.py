@@ -120,6 +120,11 @@ def test_elimination_matches_scipy(order):
             "no steady state at u = 1",
         ),
         (bi.SignalGraph.series({"y": bi.Delay(5000)}), ("u", "y"), "more than"),
+        (
+            bi.SignalGraph.series({"y": bi.StateSpace(np.ones((30, 30)), [[1]] * 30, [[1] * 30])}),
+            ("u", "y"),
+            "too many",
+        ),
         (TF([1]), ("u", "y"), "SignalGraph"),
     ],
 )
