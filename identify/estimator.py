@@ -1,5 +1,6 @@
 """Identifiers, which are settings, and estimators, which are identifiers attached to a model."""
 
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from ..blocks.frozen import Frozen
@@ -7,6 +8,7 @@ from ..graph import SignalGraph
 from .taps import TapNames, Taps
 
 if TYPE_CHECKING:
+    from ..graph.diagram import EstimatorView
     from .fit import Fit
 
 
@@ -39,6 +41,23 @@ class Estimator:
     def fit(self, data: Any) -> "Fit":
         """Estimate the unknowns afresh from one record, or from a list of separate experiments."""
         return self.identifier.estimate(self.taps, data)
+
+    def draw(self, path: str | PathLike[str]) -> None:
+        """Write the model's diagram with its taps, the auxiliary model and the identifier."""
+        from ..graph.diagram import draw
+
+        draw(self.model, path, self.view())
+
+    def _repr_svg_(self) -> str:
+        from ..graph.diagram import svg
+
+        return svg(self.model, self.view())
+
+    def view(self) -> "EstimatorView":
+        """What the functions of `blockid.graph.diagram` show of this estimator."""
+        from ..graph.diagram import EstimatorView
+
+        return EstimatorView(list(self.taps.columns), self.auxiliary, type(self.identifier).__name__)
 
     def __repr__(self) -> str:
         return f"{self.identifier!r}.attach(model, taps={list(self.taps.columns)})"

@@ -14,6 +14,7 @@ from matplotlib import image, rc_context
 
 import blockid as bi
 from blockid.graph import diagram
+from blockid.identify.estimator import Identifier
 
 TF = bi.TransferFunction
 SUFFIXES = [".svg", ".pdf", ".png", ".tex", ".dot", ".mmd"]
@@ -113,9 +114,8 @@ def test_nested_graph_is_one_box_with_the_outputs_that_matter():
 
 
 def test_estimator_shows_its_taps_and_its_model():
-    model = SANDWICH.free("x", "m", "w")
-    auxiliary = bi.SignalGraph({key: model[key] for key in "uxmw"})
-    scene = diagram.scene(model, diagram.EstimatorView(["u", "q"], auxiliary, "Least squares"))
+    estimator = Identifier().attach(SANDWICH.free("x", "m", "w"), ["u", "q"])
+    scene = diagram.scene(estimator.model, estimator.view())
     check_clearances(scene)
     check_dots(scene)
     assert crossings(scene) == 0
@@ -123,7 +123,22 @@ def test_estimator_shows_its_taps_and_its_model():
     assert ("u", ["Identifier", "x", "x"]) in reached
     assert ("q", ["Identifier"]) in reached
     assert {dot.signal for dot in scene.dots if dot.tap} == {"u", "q"}
-    assert {label.text.plain for label in scene.labels if label.text.hat} == {"x", "m", "w"}
+    assert {label.text.plain for label in scene.labels if label.text.hat} >= {"x", "m", "w"}
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_estimator_tapped_at_one_output_of_several(suffix, tmp_path):
+    blocks = {
+        "r": bi.Input(),
+        "e": bi.Sum("+-")("r", "mass.position"),
+        "force": bi.PID(3.0, 1.0)("e"),
+        "mass": bi.StickingMass()("force"),
+    }
+    estimator = Identifier().attach(bi.SignalGraph(blocks, dt=0.01), ["r", "force", "mass.position"])
+    check_clearances(diagram.scene(estimator.model, estimator.view()))
+    estimator.draw(tmp_path / f"a{suffix}")
+    assert (tmp_path / f"a{suffix}").stat().st_size > 500
+    assert "Auxiliary model" in estimator._repr_svg_()
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
@@ -175,7 +190,14 @@ def test_mermaid_spells_markup_as_entities(tmp_path):
 @needs("pdflatex", "pdftotext")
 @pytest.mark.parametrize("source", ["plant.tex", "paper.tex"])
 def test_tikz_compiles_alone_and_inside_a_paper(source, tmp_path):
-    graph = bi.SignalGraph({**SANDWICH.free("x", "m").blocks, **chain(AWKWARD).blocks})
+    formulas = {
+        "process": bi.ProcessModel.unknown(5, leads=1)("u"),
+        "curve": bi.Polynomial.unknown(6)("process"),
+        "limit": bi.Saturation(upper=1e-6)("curve"),
+        "states": bi.StateSpace.unknown()("limit"),
+        "tank": bi.ODE(lambda x, u: u - x[0])("states"),
+    }
+    graph = bi.SignalGraph({**SANDWICH.free("x", "m").blocks, **chain(AWKWARD).blocks, **formulas})
     drawn(graph, tmp_path / "plant.tex", diagram.EstimatorView(["u", "q"], None, "PEM"))
     body = r"\resizebox{\textwidth}{!}{\input{plant}} Afterword"
     paper = r"\documentclass{article}\usepackage{tikz,amsmath}\begin{document}" + body + r"\end{document}"

@@ -68,6 +68,15 @@ def sketch(block):
             ["Noise, \N{GREEK SMALL LETTER SIGMA} = 2", "1 / (1 - 0.5z^-1)"],
         ),
         (bi.Stribeck(coulomb=1.0), ["Stribeck", "F_c = 1, F_s, v_s", "F_v"]),
+        (bi.Integrator(bi.Free(), upper=5), ["K / s", "(-\N{INFINITY}, 5]"]),
+        (bi.PID(2, bi.Free()), ["PI", "K_p = 2, K_i"]),
+        (bi.Product("*/"), ["\N{DIVISION SIGN}"]),
+        (bi.ContinuousTransferFunction([3, 2], [1, 0, 4], 0.5), ["(3s + 2) / (s^2 + 4) e^(-0.5 s)"]),
+        (bi.ProcessModel(2, [bi.Free()], leads=[-3], integrators=1), ["(2(1 - 3s)) / (s(1 + T_0 s))"]),
+        (
+            bi.Function(lambda u, gain: gain * u, {"gain": -2}),
+            ["f(\N{MIDDLE DOT})", "gain = \N{MINUS SIGN}2"],
+        ),
         (SoftLimit(size=2.0), ["Soft limit", "size = 2"]),
         (Mixer(weights=[1, bi.Free()], bias=bi.Free()), ["Mixer", "weights = 1, ?", "bias", "hot", "cold"]),
     ],
@@ -84,6 +93,12 @@ def test_similar_blocks_get_different_symbols():
     ]
 
 
+def test_relay_switches_later_on_the_way_up_than_on_the_way_down():
+    x, y = sketch(bi.Relay(threshold=20, hysteresis=2)).T
+    steps = np.diff(y)
+    assert (x[1:][steps > 0.5], x[1:][steps < -0.5]) == pytest.approx((0.75, 0.25), abs=0.01)
+
+
 def test_sketch_is_the_block_itself():
     x, y = sketch(SoftLimit(size=-3.0)).T
     assert y == pytest.approx(0.5 - np.tanh(4 * x - 2) / (2 * np.tanh(2)), abs=0.01)
@@ -97,6 +112,10 @@ def test_sketch_is_the_block_itself():
     "block",
     [
         bi.Stribeck(),
+        bi.StickingMass(),
+        bi.Backlash(),
+        bi.Relay(hysteresis=bi.Free()),
+        bi.PiecewiseLinear.unknown(4),
         bi.SmoothFriction(),
         bi.Polynomial.unknown(7, basis="chebyshev"),
         bi.Spline.unknown(5),

@@ -1,28 +1,38 @@
 """What is written and sketched inside each kind of block."""
 
 import re
+from collections.abc import Sequence
 from functools import singledispatch
 
 from ...blocks.basic import Constant, Delay, Gain
 from ...blocks.block import Block
+from ...blocks.continuous import ContinuousTransferFunction, ProcessModel
+from ...blocks.control import PID, Integrator
 from ...blocks.curves import Curve, Polynomial, Spline
 from ...blocks.friction import SmoothFriction, Stribeck
+from ...blocks.hysteresis import Backlash, RateLimiter, Relay
 from ...blocks.limits import Abs, Band
 from ...blocks.linear import ARMANoise, TransferFunction
+from ...blocks.mass import StickingMass
 from ...blocks.parameters import Free, all_known
 from ...blocks.quantizers import Quantizer, UniformQuantizer
+from ...blocks.state_space import StateSpace
 from ...blocks.subsystem import Subsystem
+from ...blocks.user import ODE, DifferenceEquation, Function
 from .notation import Entry, Notation, fraction, power_of, rounded
 from .scene import Scene, Text
-from .sketches import response, span_of
+from .sketches import loop, plot, response, span_of
 from .typeset import SMALL, formula, words
 
 Caption = list[Text | Scene | None]
-"""Lines and sketches from top to bottom. None stands for a sketch that could not be made."""
+"""Lines and sketches from top to bottom. None stands for one that is left out."""
 
 _MOST_LINES = 4
 _MOST_LISTED = 4
 _MOST_STEPS = 8
+_MOST_FACTORS = 3
+_TAU = r"\tau"
+_TYPICAL_FRICTION = Stribeck(coulomb=0.5, static=1.0, velocity=1.0, viscous=0.12)
 _BACKWARD_SHIFT = power_of("z", -1)
 
 
@@ -31,6 +41,10 @@ def title(block: Block) -> Text:
     return words(
         re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda m: f" {m[0].lower()}", type(block).__name__), SMALL
     )
+
+
+def _counted(count: int, noun: str) -> Text:
+    return words(f"{count} {noun}{'s' * (count != 1)}", SMALL)
 
 
 def is_static(block: Block) -> bool:
@@ -108,9 +122,76 @@ def _noise(block: ARMANoise, notation: Notation) -> Caption:
 
 
 @caption.register
+def _integrator(block: Integrator, notation: Notation) -> Caption:
+    return [fraction(notation.value("K", block.gain), "s"), notation.interval(block.lower, block.upper)]
+
+
+@caption.register
+def _pid(block: PID, notation: Notation) -> Caption:
+    gains = {"P": block.kp, "I": block.ki, "D": block.kd}
+    used = {letter: gain for letter, gain in gains.items() if gain != 0} or {"P": block.kp}
+    symbols = {f"K_{letter.lower()}": gain for letter, gain in used.items()} | {"T_f": block.tf or None}
+    return [words("".join(used)), *notation.settings(symbols), notation.interval(block.lower, block.upper)]
+
+
+def _dead_time(entry: Entry, notation: Notation) -> str:
+    return "" if entry == 0 else rf"\;e^{{-{notation.value(_TAU, entry)} s}}"
+
+
+@caption.register
+def _continuous(block: ContinuousTransferFunction, notation: Notation) -> Caption:
+    def descending(letter: str, entries: Sequence[Entry]) -> str:
+        return notation.series(letter, entries, lambda k: power_of("s")(len(entries) - 1 - k))
+
+    return [
+        fraction(descending("b", block.b), descending("a", block.a), _dead_time(block.dead_time, notation))
+    ]
+
+
+@caption.register
+def _process_model(block: ProcessModel, notation: Notation) -> Caption:
+    def product(first: str, letter: str, entries: Sequence[Entry]) -> str:
+        factors = [f"(1 {notation.signed(f'{letter}_{k}', entry, 's')})" for k, entry in enumerate(entries)]
+        if len(factors) > _MOST_FACTORS:
+            factors[1:-1] = [r"\cdots"]
+        return factors[0][1:-1] if len(factors) == 1 and not first else first + "".join(factors) or "1"
+
+    above = product(notation.value("K", block.gain), "L", block.leads)
+    below = product(power_of("s")(block.integrators), "T", block.time_constants)
+    return [fraction(above, below, _dead_time(block.dead_time, notation))]
+
+
+@caption.register
+def _state_space(block: StateSpace, notation: Notation) -> Caption:
+    a, b, c, d = map(notation.symbol, "ABCD")
+    output = f"y_k = {c}x_k" + ("" if block.D is None else f" + {d}u_k")
+    equations = (formula(line, SMALL + 1) for line in (f"x_{{k{{+}}1}} = {a}x_k + {b}u_k", output))
+    return [*equations, _counted(len(block.A), "state")]
+
+
+def _function_name(block: Function | DifferenceEquation | ODE) -> Text | None:
+    name = getattr(block.function, "__name__", "")
+    return words(name, SMALL + 1) if name.isidentifier() else None
+
+
+@caption.register
+def _function(block: Function, notation: Notation) -> Caption:
+    _, *rest = caption.dispatch(Block)(block, notation)
+    return [_function_name(block) or formula(r"f({\cdot})"), *rest]
+
+
+@caption.register
+def _dynamics(block: DifferenceEquation | ODE, notation: Notation) -> Caption:
+    if isinstance(block, ODE):
+        equation = formula(r"\dot{x} = f(x, u)", SMALL + 1, plain="dx/dt = f(x, u)")
+    else:
+        equation = formula("x_{k{+}1} = f(x_k, u_k)", SMALL + 1)
+    return [_function_name(block), equation, *parameter_lines(block)]
+
+
+@caption.register
 def _subsystem(block: Subsystem, notation: Notation) -> Caption:
-    count = len(block.blocks) - block.input_count()
-    return [words("Subsystem"), words(f"{count} block{'s' * (count != 1)}", SMALL)]
+    return [words("Subsystem"), _counted(len(block.blocks) - block.input_count(), "block")]
 
 
 @caption.register
@@ -131,16 +212,20 @@ def _curve(block: Curve, notation: Notation) -> Caption:
     known = all_known(block.parameters().values())
     shown = block if known else kind(knots=(-2, -1, 0, 1, 2), values=(-1.2, -1, 0, 0.6, 1.4))
     sketch = response(shown, span_of(shown.knots, margin=0.05))
-    return [title(block), sketch, words(f"{len(block.knots)} knots", SMALL)]
+    return [title(block), sketch, _counted(len(block.knots), "knot")]
+
+
+def _friction_curve(block: Stribeck) -> Scene | None:
+    reach = 4 * max(block.velocity, block.width)
+    return response(block, (-reach, reach))
 
 
 @caption.register
 def _stribeck(block: Stribeck, notation: Notation) -> Caption:
-    known = all_known(block.parameters().values())
-    shown = block if known else Stribeck(coulomb=0.5, static=1.0, velocity=1.0, viscous=0.12)
-    reach = 4 * max(shown.velocity, shown.width)
+    shown = block if all_known(block.parameters().values()) else _TYPICAL_FRICTION
     symbols = {"F_c": block.coulomb, "F_s": block.static, "v_s": block.velocity, "F_v": block.viscous}
-    return [title(block), response(shown, (-reach, reach)), *notation.settings(symbols)]
+    symbols |= {"n": None if block.exponent == 2 else block.exponent, "w": block.width or None}
+    return [title(block), _friction_curve(shown), *notation.settings(symbols)]
 
 
 @caption.register
@@ -159,13 +244,7 @@ def _band(block: Band, notation: Notation) -> Caption:
         ends = {"lower": None if block.lower is None else -1.0, "upper": None if block.upper is None else 1.0}
         shown = block.model_copy(update=ends)
     sketch = response(shown, span_of((shown.lower, shown.upper)))
-    return [title(block), sketch, interval(block.lower, block.upper, notation)]
-
-
-def interval(lower: Entry | None, upper: Entry | None, notation: Notation) -> Text:
-    left = r"({-\infty}" if lower is None else f"[{{{notation.value('l', lower)}}}"
-    right = r"\infty)" if upper is None else f"{{{notation.value('h', upper)}}}]"
-    return formula(rf"{left},\;{right}", SMALL)
+    return [title(block), sketch, notation.interval(block.lower, block.upper)]
 
 
 @caption.register
@@ -185,9 +264,44 @@ def _quantizer(block: Quantizer, notation: Notation) -> Caption:
     if count == 1:
         step = sketch or response(Quantizer.binary(0.5))
         return [title(block), step, *notation.settings({"C": block.thresholds[0]})]
-    return [title(block), sketch or _staircase(), words(f"{count + 1} levels", SMALL)]
+    return [title(block), sketch or _staircase(), _counted(count + 1, "level")]
 
 
 @caption.register
 def _uniform_quantizer(block: UniformQuantizer, notation: Notation) -> Caption:
     return [words("Quantizer", SMALL), _staircase(), *notation.settings({r"\Delta": block.step})]
+
+
+@caption.register
+def _backlash(block: Backlash, notation: Notation) -> Caption:
+    return [title(block), loop(Backlash(gap=1.0), (-1.5, 1.5)), *parameter_lines(block)]
+
+
+@caption.register
+def _relay(block: Relay, notation: Notation) -> Caption:
+    shown = (
+        block if all_known(block.parameters().values()) else Relay(hysteresis=float(block.hysteresis != 0))
+    )
+    edges = [shown.threshold + side * (shown.hysteresis / 2 + shown.width) for side in (-1, 1)]
+    symbols = {"C": block.threshold or None, r"\Delta": block.hysteresis or None}
+    sketch = loop(shown, span_of(edges))
+    return [title(block), sketch, notation.interval(block.low, block.high), *notation.settings(symbols)]
+
+
+@caption.register
+def _rate_limiter(block: RateLimiter, notation: Notation) -> Caption:
+    pulse_response = [(-1.0, 0.0), (0.0, 0.0), (2.0, 1.0), (4.0, 1.0), (6.0, 0.0), (7.0, 0.0)]
+    return [title(block), plot(pulse_response), *parameter_lines(block)]
+
+
+@caption.register
+def _sticking_mass(block: StickingMass, notation: Notation) -> Caption:
+    dips = block.static is not None
+    if all_known(block.parameters().values()):
+        static, velocity = (block.static, block.velocity) if dips else (block.coulomb, 1.0)
+        friction = Stribeck(block.coulomb, static, velocity, block.viscous, block.exponent)
+    else:
+        friction = _TYPICAL_FRICTION if dips else _TYPICAL_FRICTION.with_params({"static": 0.5})
+    symbols = {"M": block.mass, "F_c": block.coulomb, "F_s": block.static, "v_s": block.velocity}
+    symbols |= {"F_v": block.viscous, "F_0": block.load or None}
+    return [title(block), _friction_curve(friction), *notation.settings(symbols)]

@@ -59,8 +59,8 @@ class _Layout:
     def _symbol(self, column: Column) -> Symbol:
         strand = self.home[column]
         if column.kind == "tail":
-            ports = self.schematic.nodes[strand.nodes[-1]].outputs
-            return tail_symbol(column.name, next(port.text for port in ports if port.signal == column.name))
+            port, *others = self.schematic.nodes[strand.nodes[-1]].outputs
+            return tail_symbol(column.name, None if others else port.text)
         node = self.schematic.nodes[column.name]
         if strand in self.perched:
             return perched_symbol(node, self._side(strand, strand.ends[0].target))
@@ -72,7 +72,7 @@ class _Layout:
 
         for other, edge in sorted(self.arrivals[node.name], key=nesting):
             entries[self._side(other, node.name)].append(edge)
-        unlabelled = None if strand.ends else strand.last_signal
+        unlabelled = None if strand.ends or len(node.outputs) > 1 else strand.last_signal
         rows = self._output_rows(strand, node.name)
         return node_symbol(node, strand.direction, strand.inline.get(node.name), entries, rows, unlabelled)
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from .overview import AUXILIARY, ESTIMATES, IDENTIFIER, PLANT, Overview
 from .scene import Ink
-from .schematic import Port, Schematic
+from .schematic import Port, Schematic, tap_at
 from .strands import LEFT, strands_of
 from .strokes import COLOURS, FILLS
 
@@ -90,7 +90,9 @@ def _network(overview: Overview) -> tuple[dict[str, list[_Vertex]], list[_Link]]
         model = _Panel(overview.auxiliary, "a")
         groups[AUXILIARY] = list(model.vertices())
         links += model.links()
-        links += [plant.link(s, model.source(s))._replace(tap=True) for s in overview.auxiliary.inlets]
+        links += [
+            plant.link(tap_at(s), model.source(s))._replace(tap=True) for s in overview.auxiliary.inlets
+        ]
         links += [_Link(key, identifier.key, tap=True) for key in model.open_ends.values()]
     return groups, links
 

@@ -6,19 +6,20 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from ...blocks.basic import Delay, Sum
+from ...blocks.basic import Delay, Product, Sum
 from ...blocks.block import Block
 from ...blocks.errors import BlockidError, suggestion
 from ...blocks.parameters import Free, all_known
 from ...blocks.subsystem import Subsystem
 from .captions import Caption, caption, is_static
 from .notation import Notation
-from .scene import Label, Scene, Text
-from .schematic import Node, Port, Schematic
+from .scene import Curve, Label, Scene, Text
+from .schematic import Node, Port, Schematic, tap_at
 from .typeset import SMALL, signal_name, words
 
 _MOST_BLOCKS, _MOST_WIRES = 1000, 2000
 _CIRCLE_SIZE = 13.0
+_CROSS_ARM = 2.4
 _SMALLEST_BOX = 28.0, 24.0
 _PADDING = 6.0, 5.0
 _LINE_GAP = 3.5
@@ -43,7 +44,7 @@ def auxiliary_schematic(
     """The model that rebuilds signals from the taps, in the plant's symbols. None if it rebuilds nothing."""
     read = {signal for block in blocks.values() for signal in block.inputs}
     used = {key: block for key, block in blocks.items() if block.source != "input" or key in read}
-    inlets = [tap for tap in taps if tap in used and used[tap].source == "input"]
+    inlets = [key for key, block in used.items() if block.source == "input" and tap_at(key) in taps]
     return (
         Schematic(_nodes(used, (), _notations({**used, **plant}), hats=True), inlets=inlets) if used else None
     )
@@ -59,7 +60,7 @@ def _nodes(
     for key in keys:
         block, signals = blocks[key], _outputs(key, blocks[key], wanted)
         outputs = tuple(
-            Port(signal, signal_name(signal, hats and block.source != "input")) for signal in signals
+            Port(signal, signal_name(tap_at(signal), hats and block.source != "input")) for signal in signals
         )
         result = any(_USUAL_OUTPUT.fullmatch(signal.rpartition(".")[2]) for signal in signals)
         node = Node(
@@ -106,6 +107,9 @@ def _inputs(block: Block) -> tuple[Port, ...]:
     if isinstance(block, Sum):
         signs = zip(block.inputs, block.signs, strict=True)
         return tuple(Port(signal, words(_SIGNS[sign], SMALL + 1), sign == "-") for signal, sign in signs)
+    if isinstance(block, Product):
+        marks = (words("\N{DIVISION SIGN}", SMALL + 1) if mark == "/" else None for mark in block.operations)
+        return tuple(map(Port, block.inputs, marks))
     if len(block.inputs) < 2:
         return tuple(map(Port, block.inputs))
     names = zip(block.inputs, _input_names(block), strict=True)
@@ -123,8 +127,12 @@ def _input_names(block: Block) -> Iterable[str]:
 def _shaped(node: Node, block: Block, notation: Notation) -> Node:
     if block.source == "input":
         return replace(node, shape="terminal")
-    if isinstance(block, Sum):
-        return replace(node, shape="circle", width=_CIRCLE_SIZE, height=_CIRCLE_SIZE)
+    if isinstance(block, Sum | Product):
+        circle = replace(node, shape="circle", width=_CIRCLE_SIZE, height=_CIRCLE_SIZE)
+        if isinstance(block, Sum):
+            return circle
+        cross = [Curve(((-_CROSS_ARM, -y), (_CROSS_ARM, y))) for y in (_CROSS_ARM, -_CROSS_ARM)]
+        return replace(circle, contents=Scene(curves=cross), summary=("\N{MULTIPLICATION SIGN}",))
     lines = caption(block, notation)
     contents = _stacked(lines)
     inside = contents.bounds()

@@ -30,13 +30,15 @@ def power_of(variable: str, sign: int = 1) -> Callable[[int], str]:
     return lambda k: "" if k == 0 else variable if sign * k == 1 else f"{variable}^{{{sign * k}}}"
 
 
-def fraction(numerator: str, denominator: str) -> Text:
+def fraction(numerator: str, denominator: str, factor: str = "") -> Text:
+    """numerator / denominator, times a factor if there is one."""
     if denominator == "1":
-        return formula(numerator)
+        return formula(f"({numerator}){factor}" if factor and " " in numerator else numerator + factor)
     above, below = (
         f"({part})" if " " in part else part for part in map(spelled_out, (numerator, denominator))
     )
-    return formula(rf"\dfrac{{{numerator}}}{{{denominator}}}", plain=f"{above} / {below}")
+    plain = f"{above} / {below}{spelled_out(factor)}"
+    return formula(rf"\dfrac{{{numerator}}}{{{denominator}}}{factor}", plain=plain)
 
 
 @dataclass(frozen=True)
@@ -55,36 +57,44 @@ class Notation:
     def value(self, name: str, entry: Entry) -> str:
         return self.symbol(name) if isinstance(entry, Free) else number(entry)
 
-    def series(
-        self, letter: str, entries: Sequence[Entry], term: Callable[[int], str], falling: bool = False
-    ) -> str:
+    def series(self, letter: str, entries: Sequence[Entry], term: Callable[[int], str]) -> str:
         """The sum of entries[k] term(k), without its zeros, and with dots for the middle of a long one."""
         shown: list[int | None] = [k for k, entry in enumerate(entries) if entry != 0]
-        shown = shown[::-1] if falling else shown
         if len(shown) > _MOST_TERMS:
             shown[2:-1] = [None]
         pieces = [
-            r"+ \cdots" if k is None else self._term(f"{letter}_{k}", entries[k], term(k)) for k in shown
+            r"+ \cdots" if k is None else self.signed(f"{letter}_{k}", entries[k], term(k)) for k in shown
         ]
         text = " ".join(pieces).removeprefix("+ ") or "0"
         return f"-{text[2:]}" if text.startswith("- ") else text
 
-    def _term(self, name: str, entry: Entry, factor: str) -> str:
+    def signed(self, name: str, entry: Entry, factor: str) -> str:
+        """A term of a sum, with the sign that joins it on."""
         if isinstance(entry, Free):
             return f"+ {self.symbol(name)}{factor}"
         size = "" if abs(entry) == 1 and factor else number(abs(entry))
         return f"{'-' if entry < 0 else '+'} {size}{factor}"
+
+    def interval(self, lower: Entry | None, upper: Entry | None) -> Text | None:
+        """The limits of a signal, if it has any."""
+        if lower is None and upper is None:
+            return None
+        left = r"({-\infty}" if lower is None else f"[{{{self.value('l', lower)}}}"
+        right = r"\infty)" if upper is None else f"{{{self.value('h', upper)}}}]"
+        return formula(rf"{left},\;{right}", SMALL)
 
     def setting(self, name: str, entry: Entry) -> str:
         return (
             self.symbol(name) if isinstance(entry, Free) else f"{Notation().symbol(name)} = {number(entry)}"
         )
 
-    def settings(self, entries: Mapping[str, Entry]) -> list[Text]:
+    def settings(self, entries: Mapping[str, Entry | None]) -> list[Text]:
         """Small lines of values and of bare symbols, each about as long as a sketch is wide."""
         lines: list[list[str]] = []
         used = _LINE_LENGTH
         for name, entry in entries.items():
+            if entry is None:
+                continue
             length = 1 if isinstance(entry, Free) else 2
             if used + length > _LINE_LENGTH:
                 lines.append([])

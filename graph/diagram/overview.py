@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count
+from itertools import accumulate, count
+from math import inf
 
 from .layout import lay_out
 from .scene import Box, Label, Rect, Scene, Wire, branch_dots
-from .schematic import Schematic
+from .schematic import Schematic, tap_at
 from .symbols import TEXT_GAP
 from .typeset import SMALL, formula, signal_name, words
 
@@ -58,7 +59,7 @@ Ends = Mapping[str, tuple[float, float]]
 def _loose_ends(scene: Scene, signals: Iterable[str], lowest: bool) -> dict[str, tuple[float, float]]:
     """Where the signals' leads stop at the bottom or the top of a panel, from left to right."""
     leads = {wire.signal: wire.end if lowest else wire.start for wire in scene.wires if wire.ink == "accent"}
-    return {signal: leads[signal] for signal in sorted(signals, key=leads.__getitem__)}
+    return {tap_at(signal): leads[signal] for signal in sorted(signals, key=leads.__getitem__)}
 
 
 def _frame(scene: Scene, title: str, title_on_top: bool) -> Rect:
@@ -87,21 +88,22 @@ def _add_identifier(scene: Scene, name: str, taps: Ends, frame: Rect | None, cei
     """Draw the identifier to the right of the auxiliary model, and return its ports for the taps."""
     title, kind = words(name), words(IDENTIFIER, SMALL)
     names = {signal: signal_name(signal) for signal in taps}
-    pitch = max([_PORT_PITCH, *(text.width + 3 * _CLEARANCE / 2 + TEXT_GAP for text in names.values())])
-    width = max(max(title.width, kind.width) + 2 * _PADDING, pitch * (len(taps) + 1))
-    height = title.height + kind.height + 2 * _PADDING
     top = ceiling - max((text.height for text in names.values()), default=0.0) - 3 * TEXT_GAP
+    pitches = (max(_PORT_PITCH, text.width + 2 * _CLEARANCE) for text in names.values())
+    ports = {signal: (x, top) for signal, x in zip(taps, accumulate(pitches, initial=0.0), strict=False)}
+    span, last_tap = (max((x for x, _ in ends.values()), default=0.0) for ends in (ports, taps))
+    width = max(max(title.width, kind.width) + 2 * _PADDING, span + 2 * _PORT_PITCH)
+    # The last tap comes straight down, if that leaves room for the links to the auxiliary model.
+    leftmost = -inf if frame is None else frame.right + _LINK_LENGTH
+    first_port = _clear_shift(max(last_tap - span, leftmost + _CLEARANCE), ports, taps)
+    centre = max(first_port + span / 2, leftmost + width / 2)
+    height = title.height + kind.height + 2 * _PADDING
     middle = top - height / 2
-    ports = {signal: ((index - (len(taps) - 1) / 2) * pitch, top) for index, signal in enumerate(taps)}
-    wanted = max((taps[last][0] - ports[last][0] for last in list(taps)[-1:]), default=0.0)
-    if frame is not None:
-        wanted = max(wanted, frame.right + _LINK_LENGTH + width / 2)
-    centre = _clear_shift(wanted, ports, taps)
     box = Rect.around(centre, middle, width, height)
     scene.boxes.append(Box(IDENTIFIER, box, ink="accent"))
     scene.labels.append(Label.at(kind, centre, middle + 1.5 * TEXT_GAP, (0, 1), "accent"))
     scene.labels.append(Label.at(title, centre, middle, (0, -1)))
-    ports = {signal: (x + centre, y) for signal, (x, y) in ports.items()}
+    ports = {signal: (x + first_port, y) for signal, (x, y) in ports.items()}
     for signal, (x, y) in ports.items():
         scene.labels.append(Label.at(names[signal], x + 2 * TEXT_GAP, y + TEXT_GAP, (1, 1), "accent"))
     _add_links(scene, box, frame)

@@ -44,6 +44,11 @@ class Edge(NamedTuple):
     port: int
 
 
+def tap_at(inlet: str) -> str:
+    """The tap that feeds an input of an auxiliary model, whose key may add a note in brackets."""
+    return inlet.partition("[")[0]
+
+
 class Schematic:
     """Nodes and the edges between them.
 

@@ -1,6 +1,6 @@
 """Small plots of what a block does to its input."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.path import Path
@@ -39,11 +39,20 @@ def response(block: Block, span: tuple[float, float] = (-2.0, 2.0)) -> Scene | N
         return plot(np.where(np.abs(points) < _LARGEST, points, np.nan))
 
 
-def plot(*lines: ArrayLike | Sequence[Point]) -> Scene | None:
-    """Lines scaled to fill a sketch, with each axis that lies in view. NaN leaves a gap."""
-    arrays = [np.asarray(line, dtype=float) for line in lines]
-    points = np.concatenate(arrays)
-    points = points[np.isfinite(points).all(axis=1)]
+def loop(block: Block, span: tuple[float, float]) -> Scene | None:
+    """The path that a block with memory traces as its input sweeps up and down, once it has settled."""
+    rising = np.linspace(*span, _SAMPLES // 2).tolist()
+    state, points = [0.0] * block.state_size(1.0), []
+    for u in rising[::-1] + rising + rising[::-1]:
+        points.append((u, block.output(state, u)))
+        state = list(block.update(state, u))
+    return plot(points[len(rising) :])
+
+
+def plot(line: ArrayLike) -> Scene | None:
+    """A line scaled to fill a sketch, with each axis that lies in view. NaN leaves a gap."""
+    array = np.asarray(line, dtype=float)
+    points = array[np.isfinite(array).all(axis=1)]
     if len(points) < 2:
         return None
     low, high = points.min(axis=0), points.max(axis=0)
@@ -55,7 +64,7 @@ def plot(*lines: ArrayLike | Sequence[Point]) -> Scene | None:
         sketch.curves.append(Curve(((-right, y), (right, y)), "faint"))
     if abs(x) <= right:
         sketch.curves.append(Curve(((x, -top), (x, top)), "faint"))
-    sketch.curves += [curve for array in arrays for curve in _curves((array - middle) * scale)]
+    sketch.curves += _curves((array - middle) * scale)
     return sketch
 
 

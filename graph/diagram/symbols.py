@@ -39,7 +39,7 @@ def node_symbol(
     widest = max((mark.width for mark in marks if mark), default=0.0)
     count = max(map(len, entries.values()))
     row_pitch = max([_PORT_PITCH, *(port.text.height + 2 * TEXT_GAP for port in node.outputs if port.text)])
-    height = max(node.height, row_pitch * (2 * max(map(abs, rows.values())) + 0.8) * (len(rows) > 1))
+    height = max(node.height, row_pitch * (2 * max(map(abs, rows.values())) + 1.2) * (len(rows) > 1))
     symbol = Symbol()
     if node.shape == "circle":
         pitch, slots = _CIRCLE_PITCH, max(count, 1)
@@ -117,5 +117,5 @@ def tail_symbol(signal: str, name: Text | None) -> Symbol:
     if name:
         symbol.scene.labels.append(Label.at(name, -_ARROW_ROOM - 1, TEXT_GAP, (-1, UP)))
     drawn = symbol.scene.bounds()
-    symbol.room = Rect(min(drawn.left, -2 * _ARROW_ROOM), -TEXT_GAP, 0, drawn.top)
+    symbol.room = Rect(min(drawn.left, -_ARROW_ROOM), -TEXT_GAP, 0, drawn.top)
     return symbol

@@ -20,9 +20,12 @@ _PLAIN_SPELLINGS = (
     (r"\\sigma", "\N{GREEK SMALL LETTER SIGMA}"),
     (r"\\cdot", "\N{MIDDLE DOT}"),
     (r"\\gamma", "\N{GREEK SMALL LETTER GAMMA}"),
+    (r"\\tau", "\N{GREEK SMALL LETTER TAU}"),
     (r"\\infty", "\N{INFINITY}"),
     (r"\\Delta", "\N{GREEK CAPITAL LETTER DELTA}"),
     (r"\\[; ]", " "),
+    (r"\^\{([^{}]* s)\}", r"^(\1)"),
+    (r"_\{k\{\+\}1\}", "_(k+1)"),
     (r"\}(?=[A-Za-z])", " "),
     (r"[{}\\]", ""),
 )
