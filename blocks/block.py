@@ -109,7 +109,8 @@ class Block(Frozen):
                 remembered[name] = old.model_copy(update={"start": None})
         fields = {field: getattr(self, field) for field in type(self).model_fields}
         fields |= {field: _filled(field, fields[field], values) for field in _roles(type(self))}
-        return type(self)(**fields | {"remembered": tuple(sorted(remembered.items()))})
+        fields["remembered"] = tuple(sorted(remembered.items()))
+        return type(self)(**fields)
 
 
 @cache

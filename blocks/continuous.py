@@ -43,8 +43,10 @@ class ContinuousSystem(Block):
 
     needs_dt = True
 
-    if TYPE_CHECKING:  # Each form declares the field itself, after its own.
-        dead_time: Value
+    if TYPE_CHECKING:  # Each form declares this field after its own, so that it is not the first argument.
+
+        @property
+        def dead_time(self) -> Value: ...
 
     def order(self) -> int:
         raise NotImplementedError

@@ -8,10 +8,10 @@ from .errors import BlockidError, suggestion
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(Field,))
-class Frozen(BaseModel):
+class Frozen(BaseModel, frozen=True):
     """A frozen pydantic model that takes its fields by position too, and fails with a BlockidError."""
 
-    model_config: ClassVar[ConfigDict] = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config: ClassVar[ConfigDict] = ConfigDict(extra="forbid", defer_build=True)
 
     def __init__(self, /, *positional: Any, **named: Any) -> None:
         kind = type(self).__name__

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from numbers import Integral, Real
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
@@ -78,7 +78,11 @@ def _parameter(value: Any) -> float | Free:
         return Free(**value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= sys.float_info.max:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not abs(cast(float, value)) <= sys.float_info.max
+    ):
         raise ValueError(f"is {value!r:.60}, but must be a finite number or Free().")
     return float(value)
 

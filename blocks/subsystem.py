@@ -34,15 +34,20 @@ class Subsystem(Block):
             else block(*(f"{key}.{signal}" for signal in block.inputs))
             for name, block in self.blocks.items()
         }
-        read = {signal.partition(".")[0] for block in self.blocks.values() for signal in block.inputs}
-        ends = [name for name, block in self.blocks.items() if name not in read]
-        if (
-            len(ends) == 1
-            and not self.blocks[ends[0]].ports()
-            and not isinstance(self.blocks[ends[0]], Subsystem)
-        ):
-            parts[key] = Sum("+")(f"{key}.{ends[0]}")
+        if (end := self._loose_end()) is not None:
+            parts[key] = Sum("+")(f"{key}.{end}")
         return parts
+
+    def _loose_end(self) -> str | None:
+        """The only inner signal that nothing inside reads."""
+        read = {signal.partition(".")[0] for block in self.blocks.values() for signal in block.inputs}
+        ends = [name for name in self.blocks if name not in read]
+        if len(ends) != 1:
+            return None
+        last = self.blocks[ends[0]]
+        return (
+            None if last.ports() or (isinstance(last, Subsystem) and last._loose_end() is None) else ends[0]
+        )
 
     def entries(self) -> Iterator[tuple[str, float | Free, Role]]:
         for key, block in self.blocks.items():

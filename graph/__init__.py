@@ -6,7 +6,7 @@ from .linearization import linearize
 from .reading import read
 from .record import Record
 from .signal_graph import SignalGraph
-from .simulation import Stepper
+from .stepper import Stepper
 
 __all__ = [
     "Record",

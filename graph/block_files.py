@@ -20,9 +20,10 @@ _BUILT_IN: dict[str, Any] = {
 
 def encode_blocks(blocks: Mapping[str, Block]) -> Document:
     document = {}
+    names: dict[str, Any] = dict(_BUILT_IN)
     for key, block in blocks.items():
         with blaming(key):
-            document[key] = encode(block)
+            document[key] = encode(block, names)
     return document
 
 
@@ -36,28 +37,36 @@ def decode_blocks(document: Document, custom: Mapping[str, Any]) -> dict[str, Bl
     return blocks
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any, names: dict[str, Any] | None = None) -> Any:
     """A frozen model becomes its "type" and the fields that differ from their defaults."""
+    names = dict(_BUILT_IN) if names is None else names
     if isinstance(value, Frozen):
         kind = type(value)
-        if _BUILT_IN.get(kind.__name__, kind) is not kind:
-            raise BlockidError(
-                f"your class {kind.__name__} has the name of a built-in one. Rename it to save it."
-            )
         fields = sorted(kind.model_fields.items(), key=lambda item: not item[1].repr)
         changed = (name for name, field in fields if getattr(value, name) != field.default)
-        return {"type": kind.__name__} | {name: encode(getattr(value, name)) for name in changed}
+        return {"type": _stored_name(kind, names)} | {
+            name: encode(getattr(value, name), names) for name in changed
+        }
     if isinstance(value, Mapping):
-        return {"type": "dict", "items": {key: encode(item) for key, item in value.items()}}
+        return {"type": "dict", "items": {key: encode(item, names) for key, item in value.items()}}
     if isinstance(value, tuple | list):
-        return [encode(item) for item in value]
+        return [encode(item, names) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return {"type": "float", "value": str(value)}
     if value is None or isinstance(value, str | float | int):
         return value
     if callable(value) and getattr(value, "__name__", "").isidentifier():
-        return {"type": "function", "name": value.__name__}
+        return {"type": "function", "name": _stored_name(value, names)}
     raise BlockidError(f"{value!r:.60} cannot be saved. Use numbers, text, or a function defined with def.")
+
+
+def _stored_name(item: Any, names: dict[str, Any]) -> str:
+    """The name of a class or function, which must lead back to it alone."""
+    if names.setdefault(item.__name__, item) != item:
+        raise BlockidError(
+            f"another class or function is also called {item.__name__}. Rename yours to save it."
+        )
+    return str(item.__name__)
 
 
 def decode(value: Any, custom: Mapping[str, Any]) -> Any:

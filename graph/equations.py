@@ -1,5 +1,6 @@
 """One time step of a whole graph, on traced values."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 
@@ -8,13 +9,23 @@ from ..blocks.errors import BlockidError, blaming
 from ..blocks.parameters import Value
 from .compiler import Expr, symbols
 from .parameters import Parameters
-from .wiring import Wiring, compiled_in, outputs_of, signal_names, update_of
+from .wiring import Wiring, compiled_in, outputs_of, signal_names, state_sizes, update_of
 
 Interceptor = Callable[[str, Value], Value]
 """Gets each signal as it is computed, and returns what the blocks downstream see instead."""
 
 _UNREAD = Expr("input")
 """Stands for a wire that is not computed yet, which is one that the output in hand does not read."""
+
+
+def agreed_step(own: float | None, other: float | None, owner: str) -> float | None:
+    """The sample time that a graph and something else agree on."""
+    if own is not None and other is not None and not math.isclose(own, other, rel_tol=1e-4):
+        raise BlockidError(
+            f"The graph's sample time is {own:g}, but that of {owner} is {other:g}. "
+            "Resample the data, or build the graph with the right dt."
+        )
+    return own or other
 
 
 class Equations:
@@ -32,7 +43,7 @@ class Equations:
             entries = (name for name, value, role in block.entries() if not compiled_in(value, role))
             values = {name: self.parameters[parameters.slots[f"{key}.{name}"]] for name in entries}
             self.blocks[key] = block.bound(values, dt)
-        sizes = [block.state_size(dt or 1.0) for block in wiring.blocks.values()]
+        sizes = state_sizes(wiring.blocks, dt or 1.0)
         ends = list(accumulate(sizes))
         self.spans = {
             key: slice(end - size, end) for key, size, end in zip(self.blocks, sizes, ends, strict=True)
@@ -51,9 +62,20 @@ class Equations:
             inputs = [sources[key]] if block.source else [signals.get(wire, _UNREAD) for wire in block.inputs]
             return block, state[self.spans[key]], inputs
 
+        computed: dict[tuple[str, int], dict[str, Value]] = {}
         for name in self.wiring.order:
             key = self.wiring.producers[name]
+            block = self.blocks[key]
+            # A block's ports are traced together, and again only once more of its wires are known.
+            stage = key, sum(wire in signals for wire in block.inputs)
+            if stage not in computed:
+                with blaming(key):
+                    computed[stage] = dict(
+                        zip(signal_names(key, block), outputs_of(*arguments(key)), strict=True)
+                    )
+            signals[name] = intercept(name, computed[stage][name]) if intercept else computed[stage][name]
+        updates: list[Value] = []
+        for key in self.blocks:
             with blaming(key):
-                value = outputs_of(*arguments(key))[signal_names(key, self.blocks[key]).index(name)]
-            signals[name] = intercept(name, value) if intercept else value
-        return signals, [entry for key in self.blocks for entry in update_of(*arguments(key))]
+                updates += update_of(*arguments(key))
+        return signals, updates

@@ -56,7 +56,7 @@ def load(path: str | PathLike[str], custom: Iterable[Any] | Mapping[str, Any] = 
 
     A file holds only the names of your own block classes and functions, so pass those in `custom`.
     """
-    named = custom if isinstance(custom, Mapping) else {item.__name__: item for item in custom}
+    named = _by_name(custom)
     try:
         return restore(_read_document(Path(path)), named)
     except BlockidError as error:
@@ -66,6 +66,17 @@ def load(path: str | PathLike[str], custom: Iterable[Any] | Mapping[str, Any] = 
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise BlockidError(f"{path} is damaged or is not a blockid file ({cause}). Save it again.") from None
+
+
+def _by_name(custom: Any) -> Mapping[str, Any]:
+    if isinstance(custom, Mapping):
+        return custom
+    items = list(custom) if isinstance(custom, Iterable) else [custom]
+    if not all(hasattr(item, "__name__") for item in items):
+        raise BlockidError(
+            "custom is a list of your own functions and block classes, or a dict of them by name."
+        )
+    return {item.__name__: item for item in items}
 
 
 def _read_document(path: Path) -> Document:
@@ -106,6 +117,8 @@ def _readable(value: Any, indent: str = "") -> str:
 def write_atomically(path: str | PathLike[str], content: str | bytes) -> None:
     """Write a file whole or not at all: on any failure, what was there before is untouched."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise BlockidError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         try:

@@ -1,6 +1,5 @@
 """The picture of a plant: named signals and typed blocks."""
 
-import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -12,14 +11,15 @@ import networkx as nx
 from ..blocks.basic import Input
 from ..blocks.block import Block
 from ..blocks.errors import BlockidError, listing, suggestion
-from ..blocks.parameters import Free
+from ..blocks.parameters import Free, is_name
 from ..blocks.subsystem import Subsystem, with_params
 from .block_files import decode_blocks, encode_blocks
-from .equations import Equations
+from .equations import Equations, agreed_step
 from .files import Document, Storable
+from .many_runs import simulate_many
 from .parameters import Parameters, forgotten, named_entries
 from .record import MissingSignalError, Record, as_step
-from .simulation import Stepper, simulate_many
+from .stepper import Stepper
 from .wiring import Wiring, flattened
 
 T = TypeVar("T")
@@ -62,13 +62,12 @@ class SignalGraph(Storable, kind="graph"):
         chain: dict[str, Block] = {input: Input()}
         previous = input
         for key, block in blocks.items():
-            if isinstance(block, Block) and block.input_count() == 0:
-                chain[key] = block
-            else:
-                chain[key] = (
-                    block if getattr(block, "inputs", ()) and isinstance(block, Block) else block(previous)
-                )
-                previous = key
+            if key == input:
+                raise BlockidError(f"{key!r} names the chain's input. Rename the block, or give input=...")
+            is_source = isinstance(block, Block) and block.input_count() == 0
+            unwired = isinstance(block, SignalGraph) or (isinstance(block, Block) and not block.inputs)
+            chain[key] = block(previous) if unwired and not is_source else block
+            previous = previous if is_source else key
         return cls(chain, dt)
 
     @property
@@ -162,12 +161,7 @@ class SignalGraph(Storable, kind="graph"):
 
     def sample_time(self, other: float | None, owner: str = "the record") -> float | None:
         """The sample time that this graph and something else agree on."""
-        if self._dt is not None and other is not None and not math.isclose(self._dt, other, rel_tol=1e-4):
-            raise BlockidError(
-                f"The graph's sample time is {self._dt:g}, but that of {owner} is {other:g}. "
-                "Resample the data, or build the graph with the right dt."
-            )
-        return self._dt or other
+        return agreed_step(self._dt, other, owner)
 
     def derived(self, key: Hashable, build: Callable[[], T]) -> T:
         """Something computed from this graph alone, such as a kernel, built once for each key."""
@@ -275,5 +269,5 @@ class SignalGraph(Storable, kind="graph"):
 
 def _check_keys(keys: Any) -> None:
     for key in keys:
-        if not isinstance(key, str) or not key or not set(key).isdisjoint(".[]"):
+        if not is_name(key):
             raise BlockidError(f"{key!r} cannot name a block. Use text without '.', '[' or ']'.")

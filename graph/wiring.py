@@ -1,18 +1,22 @@
 """The checks on a diagram, and the order in which its signals are computed."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import networkx as nx
 
 from ..blocks.block import Block
 from ..blocks.errors import BlockidError, blaming, listing, suggestion
-from ..blocks.parameters import Role, Value
+from ..blocks.maths import is_zero
+from ..blocks.parameters import Role, Value, whole_number
 from ..blocks.subsystem import Subsystem
 from .compiler import Expr, ordered, symbols
 
 MOST_BLOCKS = 10_000
 MOST_STATES = 2_000_000
+MOST_COEFFICIENTS = 100_000
+MOST_OPERATIONS = 1_000_000
 DEEPEST_NESTING = 20
 
 
@@ -52,7 +56,7 @@ def compiled_in(value: Any, role: Role) -> bool:
 def outputs_of(block: Block, state: Sequence[Value], inputs: Sequence[Value]) -> Sequence[Value]:
     """A bound block's outputs, as a list even when there is one."""
     result = block.output(state, *inputs)
-    outputs = list(result) if block.ports() else [result]
+    outputs = list(result) if block.ports() and hasattr(result, "__len__") else [result]
     if len(outputs) != (len(block.ports()) or 1) or not all(map(_is_number, outputs)):
         raise BlockidError(f"output must return {len(block.ports()) or 1} number(s), not {result!r:.60}.")
     return outputs
@@ -81,24 +85,26 @@ class Wiring:
         self.producers = {name: key for key, block in blocks.items() for name in signal_names(key, block)}
         self.network = nx.DiGraph()
         self.network.add_nodes_from(self.producers)
-        states = 0
-        for key, block in blocks.items():
-            for wire in block.inputs:
-                if wire not in self.producers:
-                    raise BlockidError(
-                        f"Block {key!r} reads {wire!r}, which no block puts out. {suggestion(wire, self.producers)}"
-                    )
+        _check_parameter_count(blocks)
+        operations = 0
+        for (key, block), size in zip(blocks.items(), state_sizes(blocks, dt or 1.0), strict=True):
+            self._check_wires(key, block)
             with blaming(key):
-                states += block.state_size(dt or 1.0)
-                if states > MOST_STATES:
-                    raise BlockidError(f"the graph has more than {MOST_STATES:,} states. Shorten its delays.")
-                for name, direct in zip(
-                    signal_names(key, block), _feedthrough(block, dt or 1.0), strict=True
-                ):
-                    self.network.add_edges_from(
-                        (wire, name, {"direct": wire in direct}) for wire in block.inputs
+                feedthrough, count = _traced(block, size, dt or 1.0)
+                if (operations := operations + count) > MOST_OPERATIONS:
+                    raise BlockidError(
+                        f"a time step takes over {MOST_OPERATIONS:,} operations. Lower the orders."
                     )
+            for name, direct in zip(signal_names(key, block), feedthrough, strict=True):
+                self.network.add_edges_from((wire, name, {"direct": wire in direct}) for wire in block.inputs)
         self.order = self._computing_order()
+
+    def _check_wires(self, key: str, block: Block) -> None:
+        for wire in block.inputs:
+            if wire not in self.producers:
+                ports = [name for name in self.producers if name.startswith(f"{wire}.")]
+                advice = f"Choose from {listing(ports)}." if ports else suggestion(wire, self.producers)
+                raise BlockidError(f"Block {key!r} reads {wire!r}, which no block puts out. {advice}")
 
     def _computing_order(self) -> list[str]:
         direct = nx.DiGraph()
@@ -114,14 +120,35 @@ class Wiring:
             ) from None
 
 
-def _feedthrough(block: Block, dt: float) -> list[set[str]]:
-    """The wires that each output needs within the same sample, found by tracing. This also tries the equations."""
-    inputs = symbols("input", 1 if block.source else len(block.inputs))
-    state = symbols("state", block.state_size(dt))
+def state_sizes(blocks: Mapping[str, Block], dt: float) -> list[int]:
+    sizes, total = [], 0
+    for key, block in blocks.items():
+        with blaming(key):
+            sizes.append(whole_number(block.state_size(dt), "the number of states", most=MOST_STATES))
+            if (total := total + sizes[-1]) > MOST_STATES:
+                raise BlockidError(f"the graph has more than {MOST_STATES:,} states. Shorten its delays.")
+    return sizes
+
+
+def _check_parameter_count(blocks: Mapping[str, Block]) -> None:
+    """Refuse a graph that would take long even to trace. Tables and the zeros of a delay cost no arithmetic."""
+    total = 0
+    for key, block in blocks.items():
+        working = (None for _, value, role in block.entries() if not (role.table or is_zero(value)))
+        total += len(list(islice(working, MOST_COEFFICIENTS + 1)))
+        if total > MOST_COEFFICIENTS:
+            raise BlockidError(
+                f"Block {key!r} takes the graph past {MOST_COEFFICIENTS:,} coefficients. Lower its order."
+            )
+
+
+def _traced(block: Block, size: int, dt: float) -> tuple[list[set[str]], int]:
+    """Try the equations. Gives the wires that each output needs within the sample, and the count of operations."""
+    inputs, state = symbols("input", 1 if block.source else len(block.inputs)), symbols("state", size)
     unknown = {name: Expr("param") for name, value, role in block.entries() if not compiled_in(value, role)}
     bound = block.bound(unknown, dt)
-    update_of(bound, state, inputs)
+    updates, outputs = update_of(bound, state, inputs), outputs_of(bound, state, inputs)
     wires = dict(zip(inputs, block.inputs, strict=False))
-    return [
-        {wires[x] for x in ordered([output]) if x in wires} for output in outputs_of(bound, state, inputs)
-    ]
+    work = ordered(value for value in chain(updates, outputs) if getattr(value, "operands", ()))
+    feedthrough = [{wires[x] for x in ordered([output]) if x in wires} for output in outputs]
+    return feedthrough, sum(1 for node in work if node.operands)

@@ -94,7 +94,8 @@ def chirp(
         turns = low * np.expm1(rate * k) / rate
     else:
         turns = (low + (high - low) * k / (2 * samples)) * k
-    return positive_number(amplitude, "amplitude") * np.sin(2 * np.pi * turns)
+    sine: Signal = np.sin(2 * np.pi * turns)
+    return positive_number(amplitude, "amplitude") * sine
 
 
 def filtered_noise(

@@ -58,7 +58,7 @@ class Expr:
     __le__, __ge__ = _binary("le"), _binary("le", swapped=True)
     __and__, __rand__ = _binary("and"), _binary("and", swapped=True)
     __or__, __ror__ = _binary("or"), _binary("or", swapped=True)
-    __eq__, __ne__ = _binary("eq"), _binary("ne")  # type: ignore[assignment]
+    __eq__, __ne__ = _binary("eq"), _binary("ne")
     __hash__ = object.__hash__
 
     def __neg__(self) -> Value:
@@ -78,6 +78,12 @@ class Expr:
 
     def __mod__(self, other: Value) -> Value:
         return self - other * (self // other)
+
+    def __rfloordiv__(self, other: Value) -> Value:
+        return np.floor(other / self)
+
+    def __rmod__(self, other: Value) -> Value:
+        return other - self * (other // self)
 
     def __bool__(self) -> NoReturn:
         raise BlockidError(
@@ -256,3 +262,7 @@ _DERIVED: dict[str, Callable[..., Value]] = {
     "deg2rad": lambda x: x * (math.pi / 180),
     "rad2deg": lambda x: x * (180 / math.pi),
 }
+
+# On an array of traced values, numpy calls the method of that name on each: np.tanh(W @ x) needs Expr.tanh.
+for _name in (*_PRIMITIVES, *_DERIVED):
+    setattr(Expr, _name, lambda *operands, name=_name: _numpy_rule(name)(*operands))
