@@ -30,6 +30,11 @@ class Root(Block):
         return np.sqrt(u)
 
 
+class Square(bi.Gain):
+    def output(self, state, u):
+        return self.k * u * u
+
+
 def alone(block):
     names = [f"in{index}" for index in range(block.input_count())]
     graph = bi.SignalGraph({**dict.fromkeys(names, bi.Input()), "out": block(*names)}, dt=0.1)
@@ -77,6 +82,7 @@ def sketch(block):
             bi.Function(lambda u, gain: gain * u, {"gain": -2}),
             ["f(\N{MIDDLE DOT})", "gain = \N{MINUS SIGN}2"],
         ),
+        (Square(3), ["Square", "k = 3"]),
         (SoftLimit(size=2.0), ["Soft limit", "size = 2"]),
         (Mixer(weights=[1, bi.Free()], bias=bi.Free()), ["Mixer", "weights = 1, ?", "bias", "hot", "cold"]),
     ],

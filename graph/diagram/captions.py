@@ -8,7 +8,7 @@ from ...blocks.basic import Constant, Delay, Gain
 from ...blocks.block import Block
 from ...blocks.continuous import ContinuousTransferFunction, ProcessModel
 from ...blocks.control import PID, Integrator
-from ...blocks.curves import Curve, Polynomial, Spline
+from ...blocks.curves import Curve, Polynomial
 from ...blocks.friction import SmoothFriction, Stribeck
 from ...blocks.hysteresis import Backlash, RateLimiter, Relay
 from ...blocks.limits import Abs, Band
@@ -33,6 +33,7 @@ _MOST_STEPS = 8
 _MOST_FACTORS = 3
 _TAU = r"\tau"
 _TYPICAL_FRICTION = Stribeck(coulomb=0.5, static=1.0, velocity=1.0, viscous=0.12)
+_TYPICAL_POINTS = {"knots": (-2.0, -1.0, 0.0, 1.0, 2.0), "values": (-1.2, -1.0, 0.0, 0.6, 1.4)}
 _BACKWARD_SHIFT = power_of("z", -1)
 
 
@@ -72,11 +73,22 @@ def _field_line(name: str, values: list[Entry]) -> Text:
     return words(f"{name} = {', '.join(shown)}".replace("-", "\N{MINUS SIGN}"), SMALL)
 
 
-@singledispatch
 def caption(block: Block, notation: Notation) -> Caption:
-    """The contents of a box. Any block gets its name, its parameters and, if it is static, its curve."""
+    """The contents of a block's box."""
+    # A subclass that brings equations of its own must not show its parent's formula.
+    ours = all(method.__module__.startswith("blockid.") for method in (block.output, block.update))
+    return _caption(block, notation) if ours else _generic(block)
+
+
+def _generic(block: Block) -> Caption:
+    """The block's name, its curve if it is static, and its parameters."""
     has_curve = is_static(block) and len(block.inputs) == 1 and not block.ports()
     return [title(block), response(block) if has_curve else None, *parameter_lines(block)]
+
+
+@singledispatch
+def _caption(block: Block, notation: Notation) -> Caption:
+    return _generic(block)
 
 
 def _lone(symbol: str, entry: Entry, notation: Notation) -> Caption:
@@ -85,22 +97,22 @@ def _lone(symbol: str, entry: Entry, notation: Notation) -> Caption:
     return [formula(notation.value(symbol, entry))]
 
 
-@caption.register
+@_caption.register
 def _gain(block: Gain, notation: Notation) -> Caption:
     return _lone("k", block.k, notation)
 
 
-@caption.register
+@_caption.register
 def _constant(block: Constant, notation: Notation) -> Caption:
     return _lone("c", block.value, notation)
 
 
-@caption.register
+@_caption.register
 def _delay(block: Delay, notation: Notation) -> Caption:
     return [formula(_BACKWARD_SHIFT(block.samples) or "1")]
 
 
-@caption.register
+@_caption.register
 def _transfer_function(block: TransferFunction, notation: Notation) -> Caption:
     return [
         fraction(
@@ -109,7 +121,7 @@ def _transfer_function(block: TransferFunction, notation: Notation) -> Caption:
     ]
 
 
-@caption.register
+@_caption.register
 def _noise(block: ARMANoise, notation: Notation) -> Caption:
     above, below = (
         notation.series("c", block.ma, _BACKWARD_SHIFT),
@@ -121,12 +133,12 @@ def _noise(block: ARMANoise, notation: Notation) -> Caption:
     return [formula(rf"\mathrm{{Noise}},\;{size}", SMALL), fraction(above, below)]
 
 
-@caption.register
+@_caption.register
 def _integrator(block: Integrator, notation: Notation) -> Caption:
     return [fraction(notation.value("K", block.gain), "s"), notation.interval(block.lower, block.upper)]
 
 
-@caption.register
+@_caption.register
 def _pid(block: PID, notation: Notation) -> Caption:
     gains = {"P": block.kp, "I": block.ki, "D": block.kd}
     used = {letter: gain for letter, gain in gains.items() if gain != 0} or {"P": block.kp}
@@ -138,7 +150,7 @@ def _dead_time(entry: Entry, notation: Notation) -> str:
     return "" if entry == 0 else rf"\;e^{{-{notation.value(_TAU, entry)} s}}"
 
 
-@caption.register
+@_caption.register
 def _continuous(block: ContinuousTransferFunction, notation: Notation) -> Caption:
     def descending(letter: str, entries: Sequence[Entry]) -> str:
         return notation.series(letter, entries, lambda k: power_of("s")(len(entries) - 1 - k))
@@ -148,7 +160,7 @@ def _continuous(block: ContinuousTransferFunction, notation: Notation) -> Captio
     ]
 
 
-@caption.register
+@_caption.register
 def _process_model(block: ProcessModel, notation: Notation) -> Caption:
     def product(first: str, letter: str, entries: Sequence[Entry]) -> str:
         factors = [f"(1 {notation.signed(f'{letter}_{k}', entry, 's')})" for k, entry in enumerate(entries)]
@@ -161,7 +173,7 @@ def _process_model(block: ProcessModel, notation: Notation) -> Caption:
     return [fraction(above, below, _dead_time(block.dead_time, notation))]
 
 
-@caption.register
+@_caption.register
 def _state_space(block: StateSpace, notation: Notation) -> Caption:
     a, b, c, d = map(notation.symbol, "ABCD")
     output = f"y_k = {c}x_k" + ("" if block.D is None else f" + {d}u_k")
@@ -174,13 +186,13 @@ def _function_name(block: Function | DifferenceEquation | ODE) -> Text | None:
     return words(name, SMALL + 1) if name.isidentifier() else None
 
 
-@caption.register
+@_caption.register
 def _function(block: Function, notation: Notation) -> Caption:
-    _, *rest = caption.dispatch(Block)(block, notation)
+    _, *rest = _generic(block)
     return [_function_name(block) or formula(r"f({\cdot})"), *rest]
 
 
-@caption.register
+@_caption.register
 def _dynamics(block: DifferenceEquation | ODE, notation: Notation) -> Caption:
     if isinstance(block, ODE):
         equation = formula(r"\dot{x} = f(x, u)", SMALL + 1, plain="dx/dt = f(x, u)")
@@ -189,12 +201,12 @@ def _dynamics(block: DifferenceEquation | ODE, notation: Notation) -> Caption:
     return [_function_name(block), equation, *parameter_lines(block)]
 
 
-@caption.register
+@_caption.register
 def _subsystem(block: Subsystem, notation: Notation) -> Caption:
     return [words("Subsystem"), _counted(len(block.blocks) - block.input_count(), "block")]
 
 
-@caption.register
+@_caption.register
 def _polynomial(block: Polynomial, notation: Notation) -> Caption:
     variable = next((name for name in block.inputs if re.fullmatch("[A-Za-z]", name)), r"({\cdot})")
     family = (
@@ -206,11 +218,10 @@ def _polynomial(block: Polynomial, notation: Notation) -> Caption:
     return [sketch, formula(notation.series(r"\gamma", block.coefficients, term), SMALL + 1)]
 
 
-@caption.register
+@_caption.register
 def _curve(block: Curve, notation: Notation) -> Caption:
-    kind = type(block) if type(block).__module__.startswith("blockid.") else Spline
     known = all_known(block.parameters().values())
-    shown = block if known else kind(knots=(-2, -1, 0, 1, 2), values=(-1.2, -1, 0, 0.6, 1.4))
+    shown = block if known else block.model_copy(update=_TYPICAL_POINTS)
     sketch = response(shown, span_of(shown.knots, margin=0.05))
     return [title(block), sketch, _counted(len(block.knots), "knot")]
 
@@ -220,7 +231,7 @@ def _friction_curve(block: Stribeck) -> Scene | None:
     return response(block, (-reach, reach))
 
 
-@caption.register
+@_caption.register
 def _stribeck(block: Stribeck, notation: Notation) -> Caption:
     shown = block if all_known(block.parameters().values()) else _TYPICAL_FRICTION
     symbols = {"F_c": block.coulomb, "F_s": block.static, "v_s": block.velocity, "F_v": block.viscous}
@@ -228,7 +239,7 @@ def _stribeck(block: Stribeck, notation: Notation) -> Caption:
     return [title(block), _friction_curve(shown), *notation.settings(symbols)]
 
 
-@caption.register
+@_caption.register
 def _smooth_friction(block: SmoothFriction, notation: Notation) -> Caption:
     known = all_known(block.parameters().values())
     shown = block if known else SmoothFriction(stribeck=float(block.stribeck != 0), coulomb=0.5, viscous=0.1)
@@ -237,7 +248,7 @@ def _smooth_friction(block: SmoothFriction, notation: Notation) -> Caption:
     return [title(block), response(shown, (-reach, reach)), *notation.settings(symbols)]
 
 
-@caption.register
+@_caption.register
 def _band(block: Band, notation: Notation) -> Caption:
     shown = block
     if not all_known((block.lower, block.upper)):
@@ -247,7 +258,7 @@ def _band(block: Band, notation: Notation) -> Caption:
     return [title(block), sketch, notation.interval(block.lower, block.upper)]
 
 
-@caption.register
+@_caption.register
 def _abs(block: Abs, notation: Notation) -> Caption:
     return [title(block), response(block)]
 
@@ -256,7 +267,7 @@ def _staircase() -> Scene | None:
     return response(UniformQuantizer(step=1.0), (-2.49, 2.49))
 
 
-@caption.register
+@_caption.register
 def _quantizer(block: Quantizer, notation: Notation) -> Caption:
     count = len(block.thresholds)
     plain = count <= _MOST_STEPS and all_known(block.parameters().values())
@@ -267,17 +278,17 @@ def _quantizer(block: Quantizer, notation: Notation) -> Caption:
     return [title(block), sketch or _staircase(), _counted(count + 1, "level")]
 
 
-@caption.register
+@_caption.register
 def _uniform_quantizer(block: UniformQuantizer, notation: Notation) -> Caption:
     return [words("Quantizer", SMALL), _staircase(), *notation.settings({r"\Delta": block.step})]
 
 
-@caption.register
+@_caption.register
 def _backlash(block: Backlash, notation: Notation) -> Caption:
     return [title(block), loop(Backlash(gap=1.0), (-1.5, 1.5)), *parameter_lines(block)]
 
 
-@caption.register
+@_caption.register
 def _relay(block: Relay, notation: Notation) -> Caption:
     shown = (
         block if all_known(block.parameters().values()) else Relay(hysteresis=float(block.hysteresis != 0))
@@ -288,13 +299,13 @@ def _relay(block: Relay, notation: Notation) -> Caption:
     return [title(block), sketch, notation.interval(block.low, block.high), *notation.settings(symbols)]
 
 
-@caption.register
+@_caption.register
 def _rate_limiter(block: RateLimiter, notation: Notation) -> Caption:
     pulse_response = [(-1.0, 0.0), (0.0, 0.0), (2.0, 1.0), (4.0, 1.0), (6.0, 0.0), (7.0, 0.0)]
     return [title(block), plot(pulse_response), *parameter_lines(block)]
 
 
-@caption.register
+@_caption.register
 def _sticking_mass(block: StickingMass, notation: Notation) -> Caption:
     dips = block.static is not None
     if all_known(block.parameters().values()):
