@@ -6,11 +6,11 @@ from functools import cached_property
 import networkx as nx
 import numpy as np
 
-from ..blocks.errors import BlockidError, listing
+from ..blocks.errors import BlockidError
 from ..blocks.parameters import Value
 from ..graph import SignalGraph
 from ..graph.compiler import Expr, Kernel, Program, compile_program
-from ..graph.simulation import noise_blocks
+from .kalman import TooManyStatesError, kalman_filter
 from .likelihood import Loss, term
 from .predictor import Inversion, Prediction, invert
 from .taps import Sensor, block_of
@@ -25,10 +25,13 @@ def choose_predictor(
     inversion = invert(graph, sensors, dt, gaps)
     if inversion and (inversion.exact or (rough and inversion.complete)):
         return inversion
-    raise BlockidError(
-        f"The noise of {listing(noise_blocks(graph))} cannot be told from the readings of "
-        f"{listing(sensor.tap for sensor in sensors)}. Add each noise block straight to a tapped signal."
-    )
+    try:
+        return kalman_filter(graph, sensors, dt, gaps)
+    except TooManyStatesError:
+        # Only the gaps make these states uncertain, and skipping them costs accuracy for a few samples each.
+        if inversion and inversion.complete:
+            return inversion
+        raise
 
 
 class Criterion:

@@ -58,17 +58,17 @@ def term(observation: Observation, loss: Loss = "normal") -> Term:
 
 
 def _either(test: Value, yes: Term, no: Term) -> Term:
-    rows = [_choose(test, a, b) for a, b in zip(yes.rows, no.rows, strict=True)]
-    return Term(_choose(test, yes.cost, no.cost), rows, _choose(test, yes.residual, no.residual))
+    rows = [choose(test, a, b) for a, b in zip(yes.rows, no.rows, strict=True)]
+    return Term(choose(test, yes.cost, no.cost), rows, choose(test, yes.residual, no.residual))
 
 
-def _choose(test: Value, yes: Value, no: Value) -> Value:
+def choose(test: Value, yes: Value, no: Value) -> Value:
     return (yes if test else no) if isinstance(test, float) else np.where(test, yes, no)
 
 
 def _standardised(observation: Observation) -> Value:
     # At a gap the NaN must not enter the arithmetic, where it would reach the derivatives.
-    error = _choose(observation.present, observation.reading - observation.mean, 0.0)
+    error = choose(observation.present, observation.reading - observation.mean, 0.0)
     return error * (1 / observation.spread)
 
 
@@ -129,8 +129,8 @@ def standard_cell(observation: Observation) -> Cell:
         closed = upper - lower < math.inf
         width = np.where(closed, upper - lower, 0.0) * precision
         decay = np.where(closed, np.exp(-width * (near + width / 2)), 0.0)
-        far_tail = decay * _mills_ratio(np.abs(near + width))
-    outside, near_tail = near >= 0, _mills_ratio(np.abs(near))
+        far_tail = decay * mills_ratio(np.abs(near + width))
+    outside, near_tail = near >= 0, mills_ratio(np.abs(near))
     log_density = near * near * -0.5 - HALF_LOG_TWO_PI
     density = np.exp(log_density)
     # Outside the cell, Pr is kept as a multiple of pdf(near), which may be too small for a double.
@@ -158,7 +158,7 @@ def _weighted(weight: Value, value: Value) -> Value:
     return held(weight) * value
 
 
-def _mills_ratio(x: Value) -> Value:
+def mills_ratio(x: Value) -> Value:
     """R(x) for x >= 0, to about 1e-14: (x + c) R(x) is a polynomial in t = (x - c) / (x + c)."""
     inverse = 1 / (x + _MILLS_PIVOT)
     t = 1 - 2 * _MILLS_PIVOT * inverse
