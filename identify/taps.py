@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import networkx as nx
 
@@ -40,7 +40,7 @@ class Taps:
     def __init__(self, model: SignalGraph, taps: TapNames, uncensored: Collection[str] = ()) -> None:
         if not isinstance(model, SignalGraph):
             raise BlockidError(f"The model must be a SignalGraph, not a {type(model).__name__}.")
-        self.model, self.columns, self._uncensored = model, _columns(model, taps), frozenset(uncensored)
+        self.model, self.columns, self.uncensored = model, _columns(model, taps), frozenset(uncensored)
         blocks = model.wiring.blocks
         cones = {tap: self._cone(tap) for tap in self.columns}
         self.driving = [
@@ -89,7 +89,7 @@ class Taps:
             raise BlockidError(
                 f"Tap {tap!r} is a saturating sensor with unknown limits. Give them: they are its extreme readings."
             )
-        censored = limits_known and not (needs_noise and tap in self._uncensored)
+        censored = limits_known and not (needs_noise and tap in self.uncensored)
         kind: Literal["exact", "cell", "censored"] = (
             "cell" if isinstance(block, CellSensor) else "censored" if censored else "exact"
         )
@@ -116,12 +116,15 @@ class Taps:
                 f"No tap depends on {listing(unseen)}. Tap a signal downstream of it, or give it a value."
             )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Taps, (self.model, self.columns, self.uncensored)
+
     def with_model(self, model: SignalGraph) -> "Taps":
-        return Taps(model, self.columns, self._uncensored)
+        return Taps(model, self.columns, self.uncensored)
 
     def without_censoring(self, taps: Collection[str]) -> "Taps":
         """The same taps, where these saturations are part of the plant, with the noise after them."""
-        return Taps(self.model, self.columns, self._uncensored.union(taps)) if taps else self
+        return Taps(self.model, self.columns, self.uncensored.union(taps)) if taps else self
 
     def whitened(self) -> "Taps":
         """The same taps with no noise blocks in the model, so that each sensor has white noise of its own."""

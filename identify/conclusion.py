@@ -1,0 +1,147 @@
+"""From an estimate to a Fit: its standard errors, and an honest verdict. Every identifier ends here."""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from ..blocks.errors import listing
+from ..graph import Record
+from ..graph.compiler import Array
+from .correlation import Leftovers, leftovers
+from .descent import Descent
+from .fit import Fit
+from .gauge import Pins
+from .identifiability import open_combinations
+from .problem import Mask, Problem
+from .uncertainty import inverted, sandwich
+
+_MOST_HISTORY = 2000
+
+
+class Conclusion:
+    """What the data says of an estimate.
+
+    `active` marks the variables that were estimated. The estimate has converged if one Gauss-Newton step would
+    move no parameter by more than `slack` standard errors, those in `settled` aside.
+    """
+
+    def __init__(
+        self, problem: Problem, theta: Array, active: Mask, slack: float = 0.5, settled: Collection[str] = ()
+    ) -> None:
+        self.problem, self.active, self.theta = problem, active, problem.with_noise_levels(theta)
+        self.notes: list[str] = []
+        self.faults: list[str] = []
+        """The reasons, if any, why the fit did not work."""
+        descent = Descent(problem, theta, active & ~problem.mask(settled))
+        self.cost = float(descent.cost[0])
+        self.count = sum(len(readings) for readings in problem.readings)
+        self.count -= sum(min(problem.skip, x.samples) for x in problem.experiments) * len(problem.sensors)
+        self.covariance = np.full((len(active), len(active)), math.nan)
+        self.left = Leftovers((), (), uneven=False, negligible=False)
+        if not math.isfinite(self.cost):
+            self.faults.append(
+                "The model diverges on this data. Try other orders, bounds, or starting values."
+            )
+            return
+        self.left = leftovers(problem, theta)
+        self._find_covariance(descent.at.hessian[0])
+        self._check_bounds()
+        self._check_settled(descent, slack)
+        self._check_residuals()
+
+    def _find_covariance(self, hessian: Array) -> None:
+        problem, information = self.problem, inverted(hessian, self.active)
+        if self.cost < math.log(2) and all(sensor.kind == "cell" for sensor in problem.sensors):
+            self.faults.append(
+                "There is no finite estimate: the readings are separable, so that a range of models explains "
+                "every one of them without noise. Record longer, or where the signal crosses a threshold."
+            )
+            return
+        trusted = self.left.white and problem.criterion.prediction.exact and self._noise_level_agrees()
+        covariance = information.inverse if trusted else sandwich(problem, self.theta, information.inverse)
+        if problem.criterion.profiled:
+            covariance = covariance * (self.count / max(self.count - int(self.active.sum()), 1))
+        lost = information.unidentifiable
+        self.covariance = np.where(lost[:, None] | lost, math.nan, covariance)
+        self.notes += open_combinations(problem, self.theta, self.active, information)
+        if (lost | ~self.active)[~problem.is_state].all() and (self.active & ~problem.is_state).any():
+            self.faults.append("The data determines none of the parameters.")
+
+    def _noise_level_agrees(self) -> bool:
+        """A `std` that was given, and is wrong, would make every plain standard error wrong with it."""
+        problem = self.problem
+        if problem.criterion.profiled or problem.loss != "normal":
+            return True
+        residuals = np.concatenate(problem.residuals(self.theta), axis=1)
+        agrees = True
+        for sensor, residual, readings in zip(problem.sensors, residuals, problem.readings, strict=True):
+            ratio = math.sqrt(residual @ residual / len(readings))
+            if sensor.kind == "exact" and abs(ratio - 1) > 0.05 + 3 / math.sqrt(len(readings)):
+                self.notes.append(
+                    f"The residual of {sensor.tap!r} is {ratio:.3g} times as large as the model's noise. "
+                    "Check the std that was given, or free it."
+                )
+                agrees = agrees and ratio < 1
+        return agrees
+
+    def _check_bounds(self) -> None:
+        problem = self.problem
+        position = self.theta[problem.variables]
+        for index in np.flatnonzero(
+            self.active & ((position <= problem.lower) | (position >= problem.upper))
+        ):
+            self.notes.append(
+                f"{problem.names[problem.variables[index]]} is at its bound, {position[index]:g}: "
+                "the data would take it further, and its standard error holds on one side only."
+            )
+
+    def _check_settled(self, descent: Descent, slack: float) -> None:
+        problem = self.problem
+        step = np.abs(descent.newton_steps([0], np.array([1e-11]))[0][0])
+        with np.errstate(all="ignore"):
+            distance = np.nan_to_num(step / np.sqrt(np.diag(self.covariance)), posinf=0.0)
+        distance[problem.is_state | (step <= 1e-7 * np.abs(self.theta[problem.variables]))] = 0
+        if distance.max(initial=0.0) > slack and not self.left.negligible:
+            self.faults.append(
+                f"The estimate is not at the optimum: one more Gauss-Newton step would move "
+                f"{problem.names[problem.variables[distance.argmax()]]} by {distance.max():.3g} standard errors."
+            )
+
+    def _check_residuals(self) -> None:
+        for tap in dict.fromkeys([*(tap for tap, _ in self.left.driven), *self.left.coloured]):
+            inputs = [source for other, source in self.left.driven if other == tap]
+            finding = (
+                f"correlates with {listing(inputs)}, so the model may miss part of the plant"
+                if inputs and tap not in self.left.coloured
+                else "is not white, so the model misses part of the plant or of the noise's colour"
+            )
+            self.notes.append(f"The residual of {tap!r} {finding}. The standard errors allow for that.")
+
+    def fit(self, identifier: str, pins: Pins, history: Record, notes: Sequence[str] = ()) -> Fit:
+        """`history` has a column for each parameter, against time or iteration."""
+        problem = self.problem
+        chosen = np.flatnonzero(self.active & ~problem.is_state)
+        slots = [*problem.variables[chosen], *problem.criterion.profiled_slots]
+        covariance = np.zeros((len(slots), len(slots)))
+        covariance[: len(chosen), : len(chosen)] = self.covariance[np.ix_(chosen, chosen)]
+        for index, readings in zip(range(len(chosen), len(slots)), problem.readings, strict=False):
+            covariance[index, index] = self.theta[slots[index]] ** 2 / (2 * len(readings))
+        stated = (self.active & problem.is_state).any()
+        return Fit(
+            identifier=identifier,
+            taps=problem.taps,
+            dt=problem.dt,
+            values=problem.values(self.theta),
+            estimated=[problem.names[slot] for slot in slots],
+            covariance=covariance,
+            pinned=list(pins.names),
+            faults=self.faults,
+            notes=[*pins.notes, *notes, *["The initial state was estimated."] * bool(stated), *self.notes],
+            likelihood=problem.criterion.prediction.method + ", robust" * (problem.loss == "robust"),
+            log_likelihood=-self.cost,
+            samples=self.count,
+            unknowns=int(self.active.sum()) + len(problem.criterion.profiled_slots),
+            history=history[:: -(-history.samples // _MOST_HISTORY) or 1],
+            experiments=problem.experiments,
+        )

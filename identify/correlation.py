@@ -1,0 +1,89 @@
+"""Whether residuals look like noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..graph.compiler import Array
+from .problem import RESOLUTION, Problem
+
+LAGS = 20
+_SIGNIFICANT = 4.2
+"""In standard deviations. Among a hundred lags of true noise, one passes this about once in 400 fits."""
+_LONGEST_TESTED = 50_000
+
+
+def lagged_products(later: Array, earlier: Array, lags: int) -> Array:
+    """The sum over k of later[k] earlier[k - lag], for each lag from 0 to `lags`."""
+    return np.correlate(np.concatenate([later, np.zeros(lags)]), earlier, "valid")
+
+
+def correlation_scores(later: Array, earlier: Array, lags: int) -> Array:
+    """Each lag's correlation in standard deviations, were `later` uncorrelated noise whose size may vary."""
+    spread = np.sqrt(lagged_products(later * later, earlier * earlier, lags))
+    return lagged_products(later, earlier, lags) / np.maximum(spread, 1e-300)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    """What the residuals still hold."""
+
+    coloured: Sequence[str]
+    """The taps whose residual correlates with its own past."""
+    driven: Sequence[tuple[str, str]]
+    """Pairs of a tap and an input that its residual correlates with."""
+    uneven: bool
+    """Whether the size of a residual follows an input, as when a nonlinearity is missed."""
+    negligible: bool
+    """Whether the residuals are down to rounding."""
+
+    @property
+    def white(self) -> bool:
+        return self.negligible or not (self.coloured or self.driven)
+
+
+def leftovers(problem: Problem, theta: Array) -> Leftovers:
+    head = (
+        problem.on([x[:_LONGEST_TESTED] for x in problem.experiments])
+        if problem.samples > _LONGEST_TESTED
+        else problem
+    )
+    head.skip = problem.skip
+    residuals = np.concatenate(head.residuals(theta), axis=1)
+    if problem.criterion.profiled and all(
+        np.abs(residual).max() <= 1e3 * RESOLUTION * np.abs(readings).max()
+        for residual, readings in zip(residuals, problem.readings, strict=True)
+    ):
+        return Leftovers((), (), uneven=False, negligible=True)
+    feeds = [problem.taps.feeds[key] for key in problem.graph.inputs]
+    inputs = {
+        tap: _centred(np.concatenate([x.signals[tap][problem.skip :] for x in head.experiments]))
+        for tap in feeds
+    }
+    lags = max(1, min(LAGS, residuals.shape[1] // 4))
+    coloured, driven, uneven = [], [], False
+    for sensor, raw in zip(problem.sensors, residuals, strict=True):
+        residual = raw / max(np.abs(raw).max(), 1e-300)
+        scores = correlation_scores(residual, residual, lags)[1:]
+        if _stands_out(scores) or scores @ scores > lags + 5 * np.sqrt(2 * lags):
+            coloured.append(sensor.tap)
+        # Feedback makes the present input depend on the present noise, so lag 0 proves nothing.
+        driven += [
+            (sensor.tap, x) for x in inputs if _stands_out(correlation_scores(residual, inputs[x], lags)[1:])
+        ]
+        if sensor.kind == "exact" and not problem.criterion.gaps:
+            size = _centred(residual * residual)
+            uneven |= any(
+                _stands_out(correlation_scores(size, _centred(x * x), 6)[1:]) for x in inputs.values()
+            )
+    return Leftovers(coloured, driven, uneven, negligible=False)
+
+
+def _centred(values: Array) -> Array:
+    centred = values - values.mean()
+    return centred / max(np.abs(centred).max(), 1e-300)  # type: ignore[no-any-return]
+
+
+def _stands_out(scores: Array) -> bool:
+    return not np.abs(scores).max() <= _SIGNIFICANT

@@ -1,0 +1,234 @@
+"""The result of any identifier."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from statistics import NormalDist
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+
+from ..blocks.errors import BlockidError, suggestion
+from ..graph import Record, SignalGraph
+from ..graph.compiler import Array
+from ..graph.files import Document, Storable, restore, stored
+from ..graph.record import MissingSignalError
+from .experiments import Experiment, is_several, prepare
+from .problem import Problem, Values
+from .report import report
+from .taps import Taps
+
+
+class StandardErrors(dict[str, float]):
+    """Lists the estimated parameters. Any other parameter of the graph, being known or pinned, gives 0."""
+
+    def __init__(self, errors: Mapping[str, float], parameters: Sequence[str]) -> None:
+        super().__init__(errors)
+        self._parameters = parameters
+
+    def __missing__(self, name: str) -> float:
+        if name not in self._parameters:
+            raise MissingSignalError(
+                f"The model has no parameter {name!r}. {suggestion(name, self._parameters)}"
+            )
+        return 0.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Storable, kind="fit"):
+    """A model with numbers in it, and how far to trust them. Print it for the report."""
+
+    identifier: str
+    taps: Taps
+    dt: float | None
+    values: Values
+    """Every parameter of `taps.graph`, and the initial states."""
+    estimated: Sequence[str]
+    """The names of the rows of `covariance`. "y[noise].std" is the white noise that tap y was given."""
+    covariance: Array
+    pinned: Sequence[str]
+    """Unknowns that were set by convention, because blocks can trade a gain or an offset."""
+    faults: Sequence[str]
+    """Why the fit did not work, if it did not."""
+    notes: Sequence[str]
+    likelihood: str
+    log_likelihood: float
+    samples: int
+    """How many readings were scored."""
+    unknowns: int
+    """How many numbers were estimated, initial states and noise levels included."""
+    history: Record
+    """The estimates against time or iteration."""
+    experiments: Sequence[Experiment] = field(default=())
+    """The data, which a file does not keep."""
+
+    @property
+    def converged(self) -> bool:
+        return not self.faults
+
+    @property
+    def model(self) -> SignalGraph:
+        """The graph with its unknowns, as it was attached."""
+        return self.taps.model
+
+    @cached_property
+    def graph(self) -> SignalGraph:
+        """The model with numbers in it."""
+        names = [
+            name
+            for name in self.model.layout.unknown_names()
+            if math.isfinite(self.values.get(name, math.nan))
+        ]
+        graph = self.model.with_params({name: self.values[name] for name in names})
+        return graph if graph.dt == self.dt else SignalGraph.of_parts(graph.blocks, self.dt)
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        return self.graph.params
+
+    @cached_property
+    def stderr(self) -> Mapping[str, float]:
+        """The standard error of each estimated parameter; NaN where it is unidentifiable."""
+        errors, slots = np.sqrt(np.diag(self.covariance)).tolist(), self.model.layout.slots
+        by_slot = {
+            slots[name]: error for name, error in zip(self.estimated, errors, strict=True) if name in slots
+        }
+        listed = {name: by_slot[slots[name]] for name in self.model.params if slots[name] in by_slot}
+        return StandardErrors(listed, list(slots))
+
+    def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """The confidence interval of each estimated parameter, cut to its bounds."""
+        if not 0 < level < 1:
+            raise BlockidError(f"level is {level!r}, but must lie between 0 and 1, as in 0.95.")
+        reach, layout = NormalDist().inv_cdf((1 + level) / 2), self.model.layout
+        return {
+            name: (
+                max(self.values[name] - reach * error, float(layout.lower[layout.slots[name]])),
+                min(self.values[name] + reach * error, float(layout.upper[layout.slots[name]])),
+            )
+            for name, error in self.stderr.items()
+        }
+
+    @property
+    def noise_std(self) -> Mapping[str, float]:
+        """The size of the white measurement noise at each tap that no noise block reaches."""
+        return MappingProxyType(
+            {x.tap: self.values[f"{x.own_noise}.std"] for x in self.taps.sensors if x.own_noise}
+        )
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.unknowns - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return self.unknowns * math.log(max(self.samples, 1)) - 2 * self.log_likelihood
+
+    @cached_property
+    def initial(self) -> Any:
+        """The state at the first sample, in the form that `simulate` takes; a list for several experiments."""
+        count = 1 + max(
+            (int(name.rpartition("@")[2]) for name in self.values if name not in self.taps.graph.params),
+            default=0,
+        )
+        states = []
+        for number in range(max(count, len(self.experiments))):
+            state = {}
+            for key, block in self.taps.graph.wiring.blocks.items():
+                entries = np.zeros(block.state_size(self.dt or 1.0))
+                for group in block.initial_unknowns(self.dt or 1.0):
+                    entries[list(group)] = self.values.get(f"{key}.state {group[0]}@{number}", 0.0)
+                state |= {key: entries.tolist()} if entries.any() else {}
+            states.append(state)
+        return states if len(states) > 1 else states[0]
+
+    def problem(self, data: Any = None, complete: bool = False) -> tuple[Problem, Array]:
+        """This model and estimate on the fitted data, or from rest on other data."""
+        values: Mapping[str, float] = self.values
+        if data is not None:
+            taps, experiments, dt = prepare(self.taps, data)
+            dt, values = (
+                self.graph.sample_time(dt),
+                {name: self.values[name] for name in self.taps.graph.params},
+            )
+        elif self.experiments:
+            taps, experiments, dt = self.taps, list(self.experiments), self.dt
+        else:
+            raise BlockidError("This fit does not hold its data. Pass a record, as in fit.reconstruct(data).")
+        problem = Problem(taps, experiments, dt, graph=taps.complete if complete else None)
+        return problem, np.nan_to_num(problem.vector(values))
+
+    @cached_property
+    def signals(self) -> Any:
+        """Every signal that follows from the taps, with the final parameters; a list for several experiments."""
+        return self.reconstruct()
+
+    def reconstruct(self, data: Any = None) -> Any:
+        """The signals of other data, from rest."""
+        problem, theta = self.problem(data, complete=True)
+        names = [name for name in self.model.signals if name in problem.graph.signals]
+        records = [
+            Record(
+                dict(zip(names, problem.traces(theta[None], names, number)[:, 0], strict=False))
+                | {tap: experiment.signals[tap] for tap in self.taps.driving},
+                problem.dt,
+            )
+            for number, experiment in enumerate(problem.experiments)
+        ]
+        return records if len(records) > 1 or is_several(data) else records[0]
+
+    def __repr__(self) -> str:
+        return report(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    def to_document(self) -> Document:
+        plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
+        return plain | {
+            "model": stored(self.model),
+            "taps": self.taps.columns,
+            "uncensored": sorted(self.taps.uncensored),
+            "values": dict(zip(self.values, _nullable(list(self.values.values())), strict=True)),
+            "covariance": _nullable(self.covariance),
+            "log_likelihood": _nullable(self.log_likelihood),
+            "history": {name: _nullable(values) for name, values in self.history.items()},
+            "history_time": self.history.time.tolist(),
+        }
+
+    @classmethod
+    def from_document(cls, document: Document, custom: Mapping[str, Any]) -> Self:
+        size = len(document["estimated"])
+        fit = cls(
+            taps=Taps(restore(document["model"], custom), document["taps"], document["uncensored"]),
+            values={name: math.nan if x is None else float(x) for name, x in document["values"].items()},
+            covariance=np.array(document["covariance"], dtype=float).reshape(size, size),
+            log_likelihood=-math.inf
+            if document["log_likelihood"] is None
+            else float(document["log_likelihood"]),
+            history=Record(document["history"], time=document["history_time"]),
+            **{name: document[name] for name in _PLAIN_FIELDS},
+        )
+        report(fit)  # Whatever is wrong with the file comes out now, and not at first use.
+        return fit
+
+
+_PLAIN_FIELDS = (
+    "identifier",
+    "dt",
+    "estimated",
+    "pinned",
+    "faults",
+    "notes",
+    "likelihood",
+    "samples",
+    "unknowns",
+)
+
+
+def _nullable(values: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    array = np.asarray(values, dtype=float)
+    return np.where(np.isfinite(array), array.astype(object), None).tolist()  # type: ignore[call-overload]

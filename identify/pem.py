@@ -1,0 +1,129 @@
+"""The prediction-error method: batch maximum likelihood on any graph, from no starting values."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ..blocks.errors import BlockidError, listing
+from ..graph import Record
+from ..graph.compiler import Array
+from .conclusion import Conclusion
+from .descent import Descent
+from .estimator import Identifier
+from .experiments import prepare
+from .fit import Fit
+from .gauge import Pins, normalise, traded_offsets
+from .likelihood import Loss
+from .offsets import missed_offset
+from .problem import Mask, Problem
+from .progress import Progress
+from .start import cold_start
+from .start.stages import behind_jumps
+from .taps import Taps
+from .uncertainty import inverted
+
+_STEPS, _TOLERANCE = 200, 1e-4
+
+
+@dataclass
+class Solution:
+    """The best estimate of a problem, on the conventional scale."""
+
+    problem: Problem
+    theta: Array
+    active: Mask
+    """The variables that were estimated."""
+    pins: Pins
+    path: list[Array]
+
+
+class PEM(Identifier):
+    """Maximises the likelihood that follows from where the graph's noise and quantizer blocks sit."""
+
+    loss: Loss = "normal"
+    """With "robust" the noise is taken as Student's t, so that outliers have little pull."""
+    initial: Literal["auto", "estimate", "rest"] = "auto"
+    """With "auto" the initial state is estimated where the data shows that it was not at rest."""
+    effort: float = Field(default=1.0, ge=0, le=100)
+    """Scales how long the global search goes on. At 0 it descends from the starts or its first guess alone."""
+    seed: int = Field(default=0, ge=0)
+    progress: bool = True
+
+    def estimate(self, taps: Taps, data: Any) -> Fit:
+        taps, experiments, dt = prepare(taps, data)
+        solution = self.solve(Problem(taps, experiments, dt, self.loss))
+        problem, frozen = solution.problem, behind_jumps(solution.problem)
+        conclusion = Conclusion(problem, solution.theta, solution.active, settled=frozen)
+        conclusion.faults += missed_offset(conclusion, self.solve)
+        names = [name for name in problem.graph.layout.unknown_names() if name in taps.model.params]
+        path = np.array([*solution.path, conclusion.theta])
+        path[:, problem.criterion.profiled_slots] = conclusion.theta[problem.criterion.profiled_slots]
+        history = Record({name: path[:, problem.graph.layout.slots[name]] for name in names})
+        notes = []
+        if frozen := [name for name in frozen if name not in solution.pins.names]:
+            notes.append(
+                f"A jump follows {listing(frozen)}. It fixes them far better than derivatives show, so their "
+                "standard errors are too large, often ten times or more."
+            )
+        return conclusion.fit(repr(self), solution.pins, history, notes)
+
+    def solve(self, problem: Problem) -> Solution:
+        """The batch estimate from cold, without the verdict."""
+        taps = problem.taps
+        offsets = taps.graph.derived(("offsets", taps.sensors), lambda: traded_offsets(taps))
+        problem = problem.changed(problem.graph, offsets.names) if offsets.names else problem
+        _check_enough(problem)
+        with Progress("PEM", shown=self.progress) as progress:
+            problem, values = cold_start(problem, self.effort, self.seed, progress)
+        frozen = problem.mask(behind_jumps(problem))
+        normal, pins = normalise(problem, problem.values(problem.vector(values)))
+        if pins.names:
+            normal, pins = normalise(problem, normal, _standard_errors(problem, normal, pins))
+        active = ~problem.mask(pins.names)
+        path = [problem.vector(normal)]
+        descent = Descent(problem, path[0], active & ~frozen, damping=1e-7).run(
+            _STEPS, _TOLERANCE, path.append
+        )
+        if self.initial != "estimate" and problem.is_state.any():
+            theta = descent.best.copy()
+            theta[problem.slots :] = 0
+            rest = Descent(problem, theta, active & ~frozen & ~problem.is_state, damping=1e-7)
+            rest.run(_STEPS if self.initial == "rest" else 12, _TOLERANCE)
+            if self.initial == "rest" or rest.cost[0] - descent.cost[0] < _chance_gain(
+                int(problem.is_state.sum())
+            ):
+                descent, active = rest.run(_STEPS, _TOLERANCE), active & ~problem.is_state
+        pins = Pins([*pins.names, *offsets.names], [*pins.notes, *offsets.notes])
+        return Solution(problem, descent.best, active, pins, path)
+
+
+def _check_enough(problem: Problem) -> None:
+    unknowns = int((~problem.is_state).sum())
+    for sensor, readings in zip(problem.sensors, problem.readings, strict=True):
+        if not len(readings):
+            raise BlockidError(f"Tap {sensor.tap!r} has no readings. Check its column, or leave the tap out.")
+        if sensor.kind == "exact" and len(readings) > 1 and readings.min() == readings.max():
+            raise BlockidError(
+                f"Tap {sensor.tap!r} is {readings[0]:g} throughout. Check its column, or excite the plant."
+            )
+    if (count := sum(map(len, problem.readings))) <= len(problem.variables):
+        raise BlockidError(
+            f"There are {count} readings for {unknowns} unknowns and {len(problem.variables) - unknowns} initial "
+            "states. Record longer, or lower the orders."
+        )
+
+
+def _standard_errors(problem: Problem, values: dict[str, float], pins: Pins) -> dict[str, float]:
+    hessian = problem.evaluate(problem.vector(values)[None]).hessian[0]
+    errors = np.sqrt(np.diag(inverted(hessian, ~problem.mask(pins.names)).inverse))
+    return {
+        problem.names[slot]: error for slot, error in zip(problem.variables, errors.tolist(), strict=True)
+    }
+
+
+def _chance_gain(count: int) -> float:
+    """The log-likelihood that `count` needless unknowns gain once in a thousand fits (Wilson and Hilferty)."""
+    return count / 2 * (1 - 2 / (9 * count) + 3.09 * math.sqrt(2 / (9 * count))) ** 3

@@ -1,0 +1,5 @@
+"""The cold start: from a graph with no starting values to the neighbourhood of the best estimate."""
+
+from .stages import cold_start
+
+__all__ = ["cold_start"]

@@ -1,0 +1,229 @@
+"""Plausible values for one block, given the signal that enters it. Register a block's own with `guess.register`."""
+
+import math
+from dataclasses import dataclass
+from functools import singledispatch
+
+import numpy as np
+
+from ...blocks import ARMANoise, Block, Constant, Free, Gain, Polynomial, Quantizer, TransferFunction
+from ...blocks.curves import Curve
+from ...blocks.friction import SmoothFriction, Stribeck
+from ...blocks.limits import Band, DeadZone
+from ...graph.compiler import Array
+from ..gauge import rescaled_entries
+from .scenery import size_of
+
+Entries = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    random: np.random.Generator
+    signal: Array
+    """What enters the block's first input, with the blocks before it already guessed."""
+    size: float
+    """About how large the output should be. A block with a free gain is scaled to it afterwards."""
+    goal: Array
+    """The stand-in for the nearest sensor downstream."""
+    band: tuple[float, float]
+    """Where that sensor has its power, in radians a sample."""
+    dt: float
+    plain: bool
+    """Whether to give the most ordinary guess instead of a random one."""
+    decades: float
+    """How far from 1 to look for a value that nothing gives a size to."""
+
+    def log_uniform(self, low: float, high: float) -> float:
+        share = 0.5 if self.plain else self.random.random()
+        return float(low * (high / low) ** share)
+
+    def frequency(self) -> float:
+        """In radians a sample: in the band, or somewhat beyond it."""
+        low, high = self.band
+        top = min(2 * high, math.pi)
+        return (
+            self.log_uniform(low / 2, top)
+            if self.random.random() < 0.5
+            else self.random.uniform(low / 2, top)
+        )
+
+
+def listed(field: str, values: Array | list[float], first: int = 0) -> Entries:
+    return {f"{field}[{index}]": float(value) for index, value in enumerate(values, first)}
+
+
+@singledispatch
+def guess(block: Block, around: Surroundings) -> Entries:
+    """Within the bounds where there are two, and else of any size. A block that can be rescaled needs less luck."""
+    draws, bounded = {}, {}
+    scalable = rescaled_entries(block.bound(dict.fromkeys(block.parameters(), 1.0)), 2.0, 1.0) is not None
+    reach = 10 ** (around.decades / 2 if scalable else around.decades)
+    for name, value, role in block.entries():
+        lower, upper = value.bounds if isinstance(value, Free) else (value, value)
+        lower = max(lower, role.lower) if isinstance(value, Free) and value.min is None else lower
+        magnitude = around.log_uniform(1 / reach, reach)
+        draws[name] = magnitude if lower >= 0 or around.plain or around.random.random() < 0.7 else -magnitude
+        if math.isfinite(upper - lower):
+            bounded[name] = _between(lower, upper, around)
+        elif lower > 0 or math.isfinite(upper):
+            bounded[name] = lower * (1 + magnitude) if lower > 0 else upper - magnitude * (abs(upper) or 1.0)
+    scaled = rescaled_entries(block.bound(draws), size_of(around.signal), around.size) if scalable else None
+    return (scaled or draws) | bounded
+
+
+def _between(lower: float, upper: float, around: Surroundings) -> float:
+    if upper > lower >= 0 and (lower > 0 or around.random.random() < 0.5):
+        return around.log_uniform(lower or upper / 1000, upper)
+    return lower + (upper - lower) * (0.55 if around.plain else around.random.random())
+
+
+@guess.register
+def _(block: TransferFunction, around: Surroundings) -> Entries:
+    taps = [index for index, value in enumerate(block.b) if value != 0]
+    poles, lead = len(block.a) - 1, block.a[0] if isinstance(block.a[0], float) else 1.0
+    if around.plain or around.random.random() < 0.1:
+        numerator, denominator = _equation_error(around.signal, around.goal, taps, poles)
+    else:
+        numerator, denominator = np.zeros(len(taps)), random_denominator(poles, around)
+    if not numerator.any():
+        flat = around.random.random() < 0.4
+        numerator = around.random.standard_normal(len(taps)) * (0.1 if flat else 1.0)
+        numerator[around.random.integers(len(taps) or 1) :][:1] += flat
+    return {f"b[{index}]": value for index, value in zip(taps, numerator.tolist(), strict=True)} | listed(
+        "a", denominator * lead
+    )
+
+
+def _equation_error(u: Array, y: Array, taps: list[int], poles: int) -> tuple[Array, Array]:
+    """Least squares on y[k] + a1 y[k-1] + ... = b u + constant, with the poles pulled inside the unit circle."""
+    first = max([poles, *taps])
+    if len(y) < 2 * (poles + len(taps)) + first + 2:
+        return np.zeros(len(taps)), np.eye(1, poles + 1)[0]
+    u, y = u - u.mean(), y - y.mean()
+    rows = np.array(
+        [*(u[first - i : len(u) - i] for i in taps), *(-y[first - i : -i] for i in range(1, poles + 1))]
+    )
+    gram = rows @ rows.T
+    solution = np.linalg.solve(gram + np.diag(1e-10 * np.diag(gram) + 1e-300), rows @ y[first:])
+    return solution[: len(taps)], stable(np.concatenate([[1.0], solution[len(taps) :]]))
+
+
+def stable(denominator: Array) -> Array:
+    radius = np.abs(np.roots(denominator)).max(initial=0.0)
+    return denominator * (0.98 / radius) ** np.arange(len(denominator)) if radius >= 1 else denominator
+
+
+def random_denominator(order: int, around: Surroundings) -> Array:
+    polynomial = np.ones(1)
+    while (missing := order + 1 - len(polynomial)) > 0:
+        frequency = around.frequency()
+        if missing > 1 and around.random.random() < 0.7:
+            radius = math.exp(-min(frequency, 1.0) * around.log_uniform(0.1, 1.5))
+            factor = [1.0, -2 * radius * math.cos(frequency), radius**2]
+        else:
+            factor = [1.0, -math.exp(-frequency) if frequency < 2 else math.exp(frequency - math.pi) * 0.8]
+        polynomial = np.convolve(polynomial, factor)
+    return polynomial
+
+
+@guess.register
+def _(block: ARMANoise, around: Surroundings) -> Entries:
+    entries = {"std": 0.5 * size_of(around.goal)}
+    for name, polynomial in (("ar", block.ar), ("ma", block.ma)):
+        white = around.plain or around.random.random() < 0.6
+        roots = (
+            np.zeros(len(polynomial) - 1) if white else around.random.uniform(-0.7, 0.7, len(polynomial) - 1)
+        )
+        entries |= listed(name, np.eye(1, len(polynomial))[0] if white else np.atleast_1d(np.poly(roots)))
+    return entries
+
+
+@guess.register
+def _(block: Gain, around: Surroundings) -> Entries:
+    return {"k": 1.0 if around.plain or around.random.random() < 0.6 else -1.0}
+
+
+@guess.register
+def _(block: Constant, around: Surroundings) -> Entries:
+    return {"value": 0.0}
+
+
+def _random_shape(x: Array, around: Surroundings) -> Array:
+    """Mostly the straight line, and otherwise a cubic that may well be even."""
+    z = (x - around.signal.mean()) / size_of(around.signal)
+    if around.plain or around.random.random() < 0.6:
+        return x / size_of(around.signal)
+    slope, bow, twist = around.random.standard_normal(3) * (1.0, 0.7, 0.2)
+    return slope * z + bow * z * z + twist * z**3  # type: ignore[no-any-return]
+
+
+@guess.register
+def _(block: Polynomial, around: Surroundings) -> Entries:
+    x = around.signal[:: max(1, len(around.signal) // 64)]
+    used = [index for index, value in enumerate(block.coefficients) if value != 0]
+    used = used[1:] if isinstance(block.basis, str) and len(used) > 1 and used[0] == 0 else used
+    terms = block.terms(x)
+    columns = np.nan_to_num(np.array([terms[index] + 0 * x for index in used]).T)
+    sizes = np.abs(columns).max(axis=0) + 1e-300
+    weights = np.linalg.lstsq(columns / sizes, _random_shape(x, around), rcond=1e-8)[0] / sizes
+    return {"coefficients[0]": 0.0} | {
+        f"coefficients[{i}]": w for i, w in zip(used, weights.tolist(), strict=True)
+    }
+
+
+def placed_knots(signal: Array, count: int) -> Array:
+    """Half by the signal's quantiles and half evenly, so that knots are dense where it dwells but cover its tails."""
+    values = np.sort(signal)
+    if not values[-1] > values[0]:
+        return values[0] + np.linspace(-1, 1, count) * (abs(values[0]) or 1.0)  # type: ignore[no-any-return]
+    low, high = values[len(values) // 2000], values[-1 - len(values) // 2000]
+    low, high = (low, high) if high > low else (values[0], values[-1])
+    grid = np.linspace(low, high, 200)
+    shares = np.searchsorted(values, grid) / len(values) + np.linspace(0, 1, len(grid))
+    return np.interp(np.linspace(shares[0], shares[-1], count), shares, grid)
+
+
+@guess.register
+def _(block: Curve, around: Surroundings) -> Entries:
+    placed = placed_knots(around.signal, len(block.knots))
+    knots = np.array(
+        [x if isinstance(x, float) else place for x, place in zip(block.knots, placed, strict=True)]
+    )
+    return listed("knots", knots) | listed("values", _random_shape(knots, around))
+
+
+@guess.register
+def _(block: Band, around: Surroundings) -> Entries:
+    typical = (0.2, 0.45) if isinstance(block, DeadZone) else (0.03, 0.3)
+    shares = [around.log_uniform(*typical), 1 - around.log_uniform(*typical)]
+    if not around.plain and around.random.random() < 0.3:
+        shares = sorted(around.random.random(2))
+    return dict(zip(("lower", "upper"), np.quantile(around.signal, shares).tolist(), strict=True))
+
+
+@guess.register(Stribeck)
+@guess.register(SmoothFriction)
+def _(block: Block, around: Surroundings) -> Entries:
+    speed, dry = size_of(around.signal), around.size * around.log_uniform(0.25, 1.0)
+    slopes = [slope * around.log_uniform(0.5, 2) / speed for slope in (5, 1, 5)]
+    return listed("slopes", slopes) | {
+        "coulomb": dry,
+        "static": dry * around.log_uniform(0.8, 2.0),
+        "stribeck": dry,
+        "velocity": speed * (1.0 if around.plain else around.log_uniform(0.01, 1.0)),
+        "viscous": around.size / speed * around.log_uniform(0.25, 1.0),
+        "exponent": 2.0,
+        "width": 0.3 * speed,
+    }
+
+
+@guess.register
+def _(block: Quantizer, around: Surroundings) -> Entries:
+    cells = len(block.thresholds) + 1
+    jitter = 0.0 if around.plain else around.random.uniform(-0.4, 0.4, cells - 1)
+    thresholds = np.quantile(around.signal, (np.arange(1, cells) + jitter) / cells)
+    levels = np.linspace(-1, 1, cells) * around.size
+    return (
+        listed("thresholds", thresholds) | listed("levels", levels) | {"width": 0.3 * size_of(around.signal)}
+    )

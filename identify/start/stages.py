@@ -1,0 +1,191 @@
+"""From an easy relative of the model to the model itself.
+
+The search runs with few knots, smooth jumps, free noise levels and a simple noise structure. Each is then undone.
+"""
+
+from collections.abc import Sequence
+
+import networkx as nx
+import numpy as np
+
+from ...blocks import Block, Free
+from ...blocks.curves import Curve
+from ...graph import SignalGraph
+from ...graph.compiler import Array
+from ...graph.wiring import signal_names
+from ..descent import Descent
+from ..gauge import normalise, numeric
+from ..predictor import Inversion, invert
+from ..problem import Mask, Problem, Values
+from ..progress import Progress
+from ..taps import Sensor, block_of
+from .candidates import SMOOTHING
+from .guesses import listed, placed_knots
+from .scenery import size_of
+from .search import search
+
+_COARSE_KNOTS = 6
+_HALVINGS = 10
+_GRID_STAGE, _FREE_STAGE = 5, 7
+"""After how many halvings of the width the features beside a jump are looked for, and then set free."""
+_GRID = 2.0 ** np.arange(-6, 2)
+FLAT_WIDTH = 0.01
+"""The width that a jump between flat parts keeps, since without it nothing upstream has a derivative."""
+
+
+def cold_start(problem: Problem, effort: float, seed: int, progress: Progress) -> tuple[Problem, Values]:
+    """An estimate close to the best, and the problem to finish it on."""
+    easy = _relaxed(problem, coarse=True)
+    values = easy.values(search(easy, ~easy.mask(_features(easy)), effort, seed, progress))
+    full = _relaxed(problem, coarse=False)
+    if curves := _placed_curves(full.graph):
+        for source in (easy, full):
+            progress.update("placing knots")
+            values = _with_knots_placed(source, values, full, curves)
+            values = _improved(full, values, ~full.mask(_features(full)))
+    if jumps := smoothed_jumps(full.graph, full.sensors):
+        values = _sharpened(full, values, jumps, progress)
+    if full is not problem:
+        values = full.values(full.with_noise_levels(full.vector(values)))
+    flat = [key for key in jumps if problem.graph[key].jump == "flat"]
+    if flat and isinstance(problem.criterion.prediction, Inversion):
+        values |= _widths(full, values, flat, FLAT_WIDTH)
+        widths = [f"{key}.width" for key in flat]
+        problem = problem.changed(
+            problem.graph.with_params(dict.fromkeys(widths, Free())), {*problem.held, *widths}
+        )
+    return problem, _with_noise_guessed(problem, full, values)
+
+
+def _relaxed(problem: Problem, coarse: bool) -> Problem:
+    taps, prediction = problem.taps, problem.criterion.prediction
+    if not isinstance(prediction, Inversion):
+        inversion = invert(problem.graph, problem.sensors, problem.dt, problem.criterion.gaps)
+        taps = taps if inversion and inversion.complete else taps.whitened()
+
+    def build() -> tuple[SignalGraph, set[str]]:
+        graph = taps.graph
+        widths = {f"{key}.width" for key in smoothed_jumps(graph, taps.sensors)}
+        sources = [key for key, block in graph.wiring.blocks.items() if block.source == "noise"]
+        levels = [name for key in sources if graph.params.get(name := f"{key}.std", Free()) != Free()]
+        graph = graph.with_params(dict.fromkeys([*widths, *levels], Free())) if widths or levels else graph
+        fine = [key for key in _placed_curves(graph) if coarse and _can_coarsen(graph[key])]
+        coarser = {key: type(graph[key]).unknown(_COARSE_KNOTS) for key in fine}
+        return (graph.replace(coarser) if fine else graph), widths
+
+    graph, widths = taps.graph.derived(("relaxed", taps.sensors, coarse), build)
+    if graph is problem.graph and isinstance(prediction, Inversion):
+        return problem
+    held = {name for name in problem.held if not isinstance(graph.wiring.blocks.get(block_of(name)), Curve)}
+    return Problem(taps, problem.experiments, problem.dt, problem.loss, graph, held | widths, rough=True)
+
+
+def _improved(problem: Problem, values: Values, active: Mask, steps: int = 25) -> Values:
+    descent = Descent(problem, problem.vector(values), active, damping=1e-5)
+    return problem.values(descent.run(steps, 0.05 + 1e-4 * problem.samples * problem.criterion.profiled).best)
+
+
+def _input_of(problem: Problem, values: Values, keys: Sequence[str]) -> Array:
+    """What enters each of these blocks, over all experiments."""
+    wires, theta = [problem.graph[key].inputs[0] for key in keys], problem.vector(values)[None]
+    traces = [
+        problem.traces(theta, wires, number)[: len(wires), 0] for number in range(len(problem.experiments))
+    ]
+    return np.nan_to_num(np.concatenate(traces, axis=1), posinf=0.0, neginf=0.0)
+
+
+def _placed_curves(graph: SignalGraph) -> list[str]:
+    blocks = graph.wiring.blocks.items()
+    return [
+        key for key, x in blocks if isinstance(x, Curve) and all(isinstance(knot, Free) for knot in x.knots)
+    ]
+
+
+def _can_coarsen(curve: Curve) -> bool:
+    return len(curve.knots) > _COARSE_KNOTS and all(value == Free() for value in curve.values)
+
+
+def _with_knots_placed(source: Problem, values: Values, target: Problem, curves: Sequence[str]) -> Values:
+    """The same curves, through knots placed on the signals that now enter them."""
+    placed = dict(values)
+    for key, signal in zip(curves, _input_of(source, values, curves), strict=True):
+        knots = placed_knots(signal, len(target.graph[key].knots))
+        curve = numeric(source.graph, key, values).output((), knots)
+        placed |= listed(f"{key}.knots", knots) | listed(f"{key}.values", curve)
+    return placed
+
+
+def _unknown_upstream(graph: SignalGraph, sensors: Sequence[Sensor], key: str) -> list[str]:
+    """The blocks with unknowns whose effect reaches this block without passing through a measurement."""
+    network = nx.restricted_view(graph.wiring.network, [sensor.reading for sensor in sensors], [])
+    wires = [wire for wire in graph[key].inputs if wire in network]
+    signals = {signal for wire in wires for signal in (wire, *nx.ancestors(network, wire))}
+    keys = sorted({graph.wiring.producers[signal] for signal in signals})
+    return [other for other in keys if not graph[other].source and _has_unknowns(graph[other])]
+
+
+def _has_unknowns(block: Block) -> bool:
+    return any(isinstance(value, Free) for value in block.parameters().values())
+
+
+def smoothed_jumps(graph: SignalGraph, sensors: Sequence[Sensor]) -> list[str]:
+    """The blocks whose jump an unknown can move. A derivative does not see that, so the jump must be smoothed."""
+    readings = {sensor.reading for sensor in sensors}
+    return [
+        key
+        for key, block in graph.wiring.blocks.items()
+        if block.jump and key not in readings and (graph.params[f"{key}.width"] in (0.0, Free()))
+        if _unknown_upstream(graph, sensors, key) or (block.jump == "flat" and _has_unknowns(block))
+    ]
+
+
+def behind_jumps(problem: Problem) -> list[str]:
+    """The unknowns that only place an exact jump. They stay where the smoothing left them."""
+    graph, network = problem.graph, problem.graph.wiring.network
+    keys = set()
+    for key in smoothed_jumps(graph, problem.sensors):
+        if graph.params[f"{key}.width"] == 0.0 and isinstance(problem.criterion.prediction, Inversion):
+            later = {
+                graph.wiring.producers[x] for x in nx.descendants(network, signal_names(key, graph[key])[0])
+            }
+            keys |= set(_unknown_upstream(graph, problem.sensors, key)) - later
+    return [name for name in graph.layout.unknown_names() if block_of(name) in keys]
+
+
+def _features(problem: Problem) -> list[str]:
+    """The sizes of features beside a smoothed jump. Left free, they would shrink to imitate the jump."""
+    names = (f"{block_of(name)}.velocity" for name in problem.held if name.endswith(".width"))
+    return [name for name in sorted(names) if isinstance(problem.graph.params.get(name), Free)]
+
+
+def _widths(problem: Problem, values: Values, jumps: Sequence[str], share: float) -> Values:
+    signals = _input_of(problem, values, jumps)
+    return {f"{key}.width": share * (size_of(x) or 1.0) for key, x in zip(jumps, signals, strict=True)}
+
+
+def _sharpened(problem: Problem, values: Values, jumps: Sequence[str], progress: Progress) -> Values:
+    features = _features(problem)
+    # With its scale free, the signal into a jump would grow instead of waiting for the width to shrink.
+    values, pins = normalise(problem, values)
+    for stage in range(_HALVINGS + 1):
+        progress.update("sharpening")
+        share = SMOOTHING / 2**stage
+        widths = _widths(problem, values, jumps, share)
+        active = ~problem.mask([*pins.names, *(features if stage < _FREE_STAGE else ())])
+        sizes = {name: widths[f"{block_of(name)}.width"] / share for name in features}
+        values = values | widths | (sizes if stage < _GRID_STAGE else {})
+        for name in features if stage == _GRID_STAGE else ():
+            grid = np.array([problem.vector(values | {name: sizes[name] * factor}) for factor in _GRID])
+            values = problem.values(Descent(problem, grid, active).run(6, 0.05).best)
+        values = _improved(problem, values, active, steps=12)
+    return values
+
+
+def _with_noise_guessed(problem: Problem, easy: Problem, values: Values) -> Values:
+    """Starts for noise blocks that the easy model left out: white, and sharing what its sensors were left with."""
+    theta = problem.vector(values)
+    missing = [problem.names[slot] for slot in np.flatnonzero(np.isnan(theta))]
+    level = min(
+        (values[f"{x.own_noise}.std"] for x in easy.sensors if f"{x.own_noise}.std" in values), default=1.0
+    )
+    return values | {name: 0.7 * level if name.endswith(".std") else 0.0 for name in missing}

@@ -1,0 +1,61 @@
+"""The covariance of an estimate, and the combinations of parameters that the data leaves open."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..graph.compiler import Array
+from .problem import Mask, Problem
+
+_RANK_TOLERANCE = 2e-14
+"""Relative to the largest eigenvalue of the scaled Hessian. Rounding puts true zeros at a few 1e-16."""
+_INVOLVED = 1e-3
+_PIECES = 160
+
+
+@dataclass
+class Information:
+    """The Hessian of the cost over some variables, inverted where it can be."""
+
+    inverse: Array
+    """Over all variables, with zeros for those left out."""
+    open_directions: Array
+    """Rows of unit length, in units of each variable's own sensitivity, along which the cost is flat."""
+    scales: Array
+
+    @property
+    def unidentifiable(self) -> Mask:
+        return np.sqrt((self.open_directions**2).sum(axis=0)) > _INVOLVED  # type: ignore[no-any-return]
+
+
+def inverted(hessian: Array, active: Mask) -> Information:
+    hessian = np.nan_to_num(hessian, posinf=0.0, neginf=0.0)
+    diagonal = np.diag(hessian)
+    scales = active / np.sqrt(np.where(diagonal > 1e-290, diagonal, 1.0))
+    scaled = hessian * scales[:, None] * scales + np.diag(~active)
+    sizes, directions = np.linalg.eigh(scaled)
+    kept = sizes > _RANK_TOLERANCE * max(sizes.max(initial=0.0), 1.0)
+    factor = directions[:, kept] / np.sqrt(sizes[kept]) * scales[:, None]
+    return Information(factor @ factor.T, directions[:, ~kept].T, scales)
+
+
+def sandwich(problem: Problem, theta: Array, inverse: Array) -> Array:
+    """H^-1 S H^-1, with S the long-run variance of the gradient: right even where the noise model is not.
+
+    S comes from the gradients of consecutive stretches, under a Bartlett window as wide as their correlation
+    needs. No standard error is let below the plain one, since few stretches may hold all the information.
+    """
+    with np.errstate(all="ignore"):
+        moves = problem.piecewise_gradients(theta, min(_PIECES, max(problem.samples // 2, 1))) @ inverse
+        moves = np.nan_to_num(moves - moves.mean(axis=0))
+        count, energy = len(moves), (moves * moves).sum(axis=0)
+        lag_one = ((moves[1:] * moves[:-1]).sum(axis=0) / energy)[(energy > 0) & ~problem.is_state]
+    memory = min(max(np.median(lag_one) if len(lag_one) else 0.0, 0.0), 0.95)
+    window = min(1 + 1.5 * (4 * memory**2 / (1 - memory**2) ** 2 * count) ** (1 / 3), count / 4 + 1)
+    covariance = moves.T @ moves
+    for lag in range(1, math.ceil(window)):
+        cross = moves[lag:].T @ moves[:-lag]
+        covariance += (1 - lag / window) * (cross + cross.T)
+    covariance /= max(1 - 2 * window / count, 0.5)
+    return covariance + np.diag(np.maximum(np.diag(inverse) - np.diag(covariance), 0.0))  # type: ignore[no-any-return]
