@@ -43,7 +43,7 @@ class SignalGraph(Storable, kind="graph"):
         flat = flattened(self._blocks)
         self._dt = None if dt is None else as_step(dt)
         for key, block in self._blocks.items():
-            if isinstance(block, Subsystem):
+            if hasattr(block, "sample_time"):
                 self._dt = self.sample_time(block.sample_time, f"block {key!r}")
         self.wiring = Wiring(MappingProxyType(flat), self._dt)
         self.layout = Parameters(flat)

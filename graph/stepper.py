@@ -71,10 +71,18 @@ class Stepper(Storable, kind="stepper"):
         feed[:] = values + [generator.standard_normal() for generator in self._generators.values()]
         frame.advance()
         signals = outputs.tolist()
-        if not math.isfinite(sum(signals)):
+        if not math.isfinite(sum(signals)) or not np.isfinite(frame.states).all():
             report_divergence(dict(zip(self.taps, outputs[:, None], strict=True)), self.graph, self.samples)
+            self._report_state()
         self.samples += 1
         return dict(zip(self.taps, signals, strict=True))
+
+    def _report_state(self) -> None:
+        """A limit or a quantizer can hide a divergence from the taps."""
+        for key, entries in self.state.items():
+            for entry in entries:
+                if not math.isfinite(entry):
+                    raise diverged(f"the state of block {key!r}", entry, self.samples)
 
     def _prepare_single(self) -> tuple[Frame, Array, Array]:
         feed = np.zeros(len(self.graph.inputs) + len(self._generators))
