@@ -56,7 +56,6 @@ def test_the_sample_time_is_carried_and_checked(there, back, block, tmp_path):
             mismatch()
 
 
-@pytest.mark.xfail(strict=True, reason="SignalGraph reads sample_time only from subsystems")
 def test_a_graph_keeps_to_the_sample_time_of_an_imported_block():
     block = bi.from_scipy(signal.dlti([1], [1, -0.5], dt=0.1))
     assert bi.SignalGraph.series({"y": block}).dt == 0.1
