@@ -9,12 +9,13 @@ from ..blocks.errors import listing
 from ..graph import Record
 from ..graph.compiler import Array
 from .correlation import Leftovers, leftovers
-from .descent import Descent
+from .descent import UNDAMPED, Descent
 from .fit import Fit
 from .gauge import Pins
 from .identifiability import open_combinations
+from .likelihood import HALF_LOG_TWO_PI
 from .problem import Mask, Problem
-from .uncertainty import inverted, sandwich
+from .uncertainty import chance_gain, inverted, sandwich
 
 _MOST_HISTORY = 2000
 
@@ -33,7 +34,8 @@ class Conclusion:
         self.notes: list[str] = []
         self.faults: list[str] = []
         """The reasons, if any, why the fit did not work."""
-        descent = Descent(problem, theta, active & ~problem.mask(settled))
+        self.moving = active & ~problem.mask(settled)
+        descent = Descent(problem, theta, self.moving)
         self.cost = float(descent.cost[0])
         self.count = sum(len(readings) for readings in problem.readings)
         self.count -= sum(min(problem.skip, x.samples) for x in problem.experiments) * len(problem.sensors)
@@ -45,10 +47,12 @@ class Conclusion:
             )
             return
         self.left = leftovers(problem, theta)
+        self._misjudged = not self._noise_level_agrees()
         self._find_covariance(descent.at.hessian[0])
         self._check_bounds()
         self._check_settled(descent, slack)
         self._check_residuals()
+        self._check_explains()
 
     def _find_covariance(self, hessian: Array) -> None:
         problem, information = self.problem, inverted(hessian, self.active)
@@ -58,7 +62,7 @@ class Conclusion:
                 "every one of them without noise. Record longer, or where the signal crosses a threshold."
             )
             return
-        trusted = self.left.white and problem.criterion.prediction.exact and self._noise_level_agrees()
+        trusted = self.left.white and problem.criterion.prediction.exact and not self._misjudged
         covariance = information.inverse if trusted else sandwich(problem, self.theta, information.inverse)
         if problem.criterion.profiled:
             covariance = covariance * (self.count / max(self.count - int(self.active.sum()), 1))
@@ -98,7 +102,7 @@ class Conclusion:
 
     def _check_settled(self, descent: Descent, slack: float) -> None:
         problem = self.problem
-        step = np.abs(descent.newton_steps([0], np.array([1e-11]))[0][0])
+        step = np.abs(descent.newton_steps([0], np.array([UNDAMPED]))[0][0])
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(step / np.sqrt(np.diag(self.covariance)), posinf=0.0)
         distance[problem.is_state | (step <= 1e-7 * np.abs(self.theta[problem.variables]))] = 0
@@ -106,6 +110,25 @@ class Conclusion:
             self.faults.append(
                 f"The estimate is not at the optimum: one more Gauss-Newton step would move "
                 f"{problem.names[problem.variables[distance.argmax()]]} by {distance.max():.3g} standard errors."
+            )
+
+    def _check_explains(self) -> None:
+        """Compare with the model in which each sensor reads independent draws of one distribution."""
+        problem, baseline = self.problem, 0.0
+        if self.faults or self._misjudged or not problem.graph.inputs or problem.skip:
+            return
+        for sensor, readings in zip(problem.sensors, problem.readings, strict=True):
+            if sensor.kind == "censored":
+                return
+            if sensor.kind == "cell":
+                counts = np.unique(readings, return_counts=True)[1]
+                baseline -= counts @ np.log(counts / len(readings))
+            else:
+                baseline += len(readings) * (math.log(readings.std() or 1e-300) + HALF_LOG_TWO_PI + 0.5)
+        if baseline - self.cost < chance_gain(max(int((self.active & ~problem.is_state).sum()), 1)):
+            self.faults.append(
+                f"The model explains no more of {listing(problem.taps.scored)} than a constant does. "
+                "Check the columns, the delay, and that the input moves enough."
             )
 
     def _check_residuals(self) -> None:
@@ -138,7 +161,9 @@ class Conclusion:
             pinned=list(pins.names),
             faults=self.faults,
             notes=[*pins.notes, *notes, *["The initial state was estimated."] * bool(stated), *self.notes],
-            likelihood=problem.criterion.prediction.method + ", robust" * (problem.loss == "robust"),
+            likelihood=problem.criterion.prediction.method
+            + " (an approximation)" * (not problem.criterion.prediction.exact)
+            + ", robust" * (problem.loss == "robust"),
             log_likelihood=-self.cost,
             samples=self.count,
             unknowns=int(self.active.sum()) + len(problem.criterion.profiled_slots),

@@ -44,12 +44,9 @@ class Leftovers:
 
 
 def leftovers(problem: Problem, theta: Array) -> Leftovers:
-    head = (
-        problem.on([x[:_LONGEST_TESTED] for x in problem.experiments])
-        if problem.samples > _LONGEST_TESTED
-        else problem
-    )
-    head.skip = problem.skip
+    head = problem
+    if problem.samples > _LONGEST_TESTED:
+        head = problem.on([x[: problem.skip + _LONGEST_TESTED] for x in problem.experiments], problem.skip)
     residuals = np.concatenate(head.residuals(theta), axis=1)
     if problem.criterion.profiled and all(
         np.abs(residual).max() <= 1e3 * RESOLUTION * np.abs(readings).max()
@@ -87,3 +84,18 @@ def _centred(values: Array) -> Array:
 
 def _stands_out(scores: Array) -> bool:
     return not np.abs(scores).max() <= _SIGNIFICANT
+
+
+def unexplained_start(problem: Problem, theta: Array) -> int:
+    """How many samples to leave out, if more than now, because a long delay began with more than one value in it."""
+    memory = sum(len(lane) for lane in problem.criterion.lanes if len(lane) > 1)
+    memory = min(memory, min(x.samples for x in problem.experiments) // 3) - problem.skip
+    if memory <= 0:
+        return 0
+    squares = [residual * residual for residual in problem.residuals(theta)]
+    later = np.concatenate([square[:, memory:] for square in squares], axis=1).mean(axis=1)
+    early = (np.mean([square[:, :memory] for square in squares], axis=0) / (later[:, None] + 1e-300)).max(
+        axis=0
+    )
+    excess = np.cumsum(early - 4)
+    return problem.skip + int(np.argmax(excess)) + 1 if excess.max() > 50 else 0

@@ -9,6 +9,7 @@ from ..graph.compiler import Array
 from .problem import Evaluation, Mask, Problem
 
 _LEAST_DAMPING, _MOST_DAMPING = 1e-14, 1e8
+UNDAMPED = 1e-11
 _LARGEST_LOG_STEP = 1.5
 
 
@@ -30,6 +31,10 @@ class Descent:
     @property
     def best(self) -> Array:
         return self.thetas[int(np.argmin(self.cost))]  # type: ignore[no-any-return]
+
+    def promise(self) -> float:
+        """The fall in cost that the first estimate's Gauss-Newton model promises."""
+        return float(self.newton_steps([0], np.array([UNDAMPED]))[1][0])
 
     def keep(self, count: int) -> "Descent":
         """Drop all but the lowest `count`, and sort those."""
@@ -56,13 +61,13 @@ class Descent:
         step, gain = self.newton_steps(rows, self.damping[rows])
         if not (gain > tolerance).all():
             # Damping can hide a long flat valley, so a small gain counts only if the undamped one is small too.
-            undamped = self.newton_steps(rows, np.full(len(rows), 1e-11))[1]
+            undamped = self.newton_steps(rows, np.full(len(rows), UNDAMPED))[1]
             going = (gain > tolerance) | ((undamped > tolerance) & (gain > 1e-4 * tolerance))
             rows, step, gain = rows[going], step[going], gain[going]
             if not len(rows):
                 return rows
         trials = self.thetas[rows]
-        trials[:, problem.variables] = self._moved(trials[:, problem.variables], step)
+        trials[:, problem.variables] = self.moved(trials[:, problem.variables], step)
         new = problem.evaluate(trials)
         fall = at.cost[rows] - new.cost
         better = fall > 0
@@ -73,7 +78,7 @@ class Descent:
         at.gradient[moved], at.hessian[moved] = new.gradient[better], new.hessian[better]
         return rows[self.damping[rows] < _MOST_DAMPING]
 
-    def _moved(self, position: Array, step: Array) -> Array:
+    def moved(self, position: Array, step: Array) -> Array:
         """Sizes that must stay positive move along their logarithm."""
         problem, target = self.problem, position + step
         if problem.positive.any():

@@ -10,7 +10,9 @@ from pydantic import Field
 from ..blocks.errors import BlockidError, listing
 from ..graph import Record
 from ..graph.compiler import Array
+from .bias import remove_bias
 from .conclusion import Conclusion
+from .correlation import unexplained_start
 from .descent import Descent
 from .estimator import Identifier
 from .experiments import prepare
@@ -23,9 +25,9 @@ from .progress import Progress
 from .start import cold_start
 from .start.stages import behind_jumps
 from .taps import Taps
-from .uncertainty import inverted
+from .uncertainty import chance_gain, inverted
 
-_STEPS, _TOLERANCE = 200, 1e-4
+_STEPS, _STEPS_AT_REST = 200, 12
 
 
 @dataclass
@@ -36,6 +38,8 @@ class Solution:
     theta: Array
     active: Mask
     """The variables that were estimated."""
+    settled: list[str]
+    """The parameters that the last descent left alone."""
     pins: Pins
     path: list[Array]
 
@@ -56,17 +60,22 @@ class PEM(Identifier):
         taps, experiments, dt = prepare(taps, data)
         solution = self.solve(Problem(taps, experiments, dt, self.loss))
         problem, frozen = solution.problem, behind_jumps(solution.problem)
-        conclusion = Conclusion(problem, solution.theta, solution.active, settled=frozen)
-        conclusion.faults += missed_offset(conclusion, self.solve)
+        conclusion = Conclusion(problem, solution.theta, solution.active, settled=solution.settled)
+        conclusion.faults[:0] = missed_offset(conclusion, self.solve)
+        remove_bias(conclusion)
         names = [name for name in problem.graph.layout.unknown_names() if name in taps.model.params]
         path = np.array([*solution.path, conclusion.theta])
         path[:, problem.criterion.profiled_slots] = conclusion.theta[problem.criterion.profiled_slots]
-        history = Record({name: path[:, problem.graph.layout.slots[name]] for name in names})
+        history = Record({name: path[:, problem.graph.layout.slots[name]] for name in names}, dt=1)
         notes = []
         if frozen := [name for name in frozen if name not in solution.pins.names]:
             notes.append(
                 f"A jump follows {listing(frozen)}. It fixes them far better than derivatives show, so their "
                 "standard errors are too large, often ten times or more."
+            )
+        if problem.skip:
+            notes.append(
+                f"The first {problem.skip} samples are left out: they answer inputs from before the record."
             )
         return conclusion.fit(repr(self), solution.pins, history, notes)
 
@@ -78,26 +87,41 @@ class PEM(Identifier):
         _check_enough(problem)
         with Progress("PEM", shown=self.progress) as progress:
             problem, values = cold_start(problem, self.effort, self.seed, progress)
-        frozen = problem.mask(behind_jumps(problem))
-        normal, pins = normalise(problem, problem.values(problem.vector(values)))
-        if pins.names:
-            normal, pins = normalise(problem, normal, _standard_errors(problem, normal, pins))
-        active = ~problem.mask(pins.names)
-        path = [problem.vector(normal)]
-        descent = Descent(problem, path[0], active & ~frozen, damping=1e-7).run(
-            _STEPS, _TOLERANCE, path.append
-        )
-        if self.initial != "estimate" and problem.is_state.any():
-            theta = descent.best.copy()
-            theta[problem.slots :] = 0
-            rest = Descent(problem, theta, active & ~frozen & ~problem.is_state, damping=1e-7)
-            rest.run(_STEPS if self.initial == "rest" else 12, _TOLERANCE)
-            if self.initial == "rest" or rest.cost[0] - descent.cost[0] < _chance_gain(
-                int(problem.is_state.sum())
-            ):
-                descent, active = rest.run(_STEPS, _TOLERANCE), active & ~problem.is_state
+        values, anchors = normalise(problem, problem.values(problem.vector(values)))
+        errors = _standard_errors(problem, values, anchors) if anchors.names else {}
+        # The search holds the largest coefficients, which is well conditioned; the result shows the first ones.
+        path = [problem.vector(normalise(problem, values, errors)[0] if errors else values)]
+        settled = [*anchors.names, *behind_jumps(problem)]
+        descent = self._finished(problem, ~problem.mask(settled), path)
+        problem, stated = descent.problem, (descent.active & problem.is_state).any()
+        values, pins = normalise(problem, problem.values(descent.best), errors) if errors else (None, anchors)
+        active = ~problem.mask(pins.names) & (stated | ~problem.is_state)
         pins = Pins([*pins.names, *offsets.names], [*pins.notes, *offsets.notes])
-        return Solution(problem, descent.best, active, pins, path)
+        return Solution(
+            problem, problem.vector(values) if values else descent.best, active, settled, pins, path
+        )
+
+    def _finished(self, problem: Problem, active: Mask, path: list[Array]) -> Descent:
+        """The last descent, with the initial state only if the data needs it."""
+        # Short records are cheap to polish to many digits. Long ones stop within a twentieth of a standard error.
+        tolerance = min(4e-12 * problem.samples**2, 1.25e-3)
+        descent = Descent(problem, path[0], active, damping=1e-7).run(_STEPS, tolerance, path.append)
+        while self.initial != "rest" and (skip := unexplained_start(descent.problem, descent.best)):
+            problem = problem.on(problem.experiments, skip)
+            descent = Descent(problem, descent.best, active, damping=1e-7).run(_STEPS, tolerance, path.append)
+        if self.initial == "estimate" or not problem.is_state.any():
+            return descent
+        theta = descent.best.copy()
+        theta[problem.slots :] = 0
+        rest = Descent(problem, theta, active & ~problem.is_state, damping=1e-7)
+        if self.initial == "auto":
+            enough = descent.cost[0] + chance_gain(int(problem.is_state.sum()))
+            for _ in range(_STEPS_AT_REST):
+                if enough < rest.cost[0] < math.inf and rest.cost[0] - 30 * rest.promise() < enough:
+                    rest.run(1, tolerance)
+            if not rest.cost[0] < enough:
+                return descent
+        return rest.run(_STEPS, tolerance)
 
 
 def _check_enough(problem: Problem) -> None:
@@ -122,8 +146,3 @@ def _standard_errors(problem: Problem, values: dict[str, float], pins: Pins) -> 
     return {
         problem.names[slot]: error for slot, error in zip(problem.variables, errors.tolist(), strict=True)
     }
-
-
-def _chance_gain(count: int) -> float:
-    """The log-likelihood that `count` needless unknowns gain once in a thousand fits (Wilson and Hilferty)."""
-    return count / 2 * (1 - 2 / (9 * count) + 3.09 * math.sqrt(2 / (9 * count))) ** 3

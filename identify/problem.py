@@ -87,12 +87,13 @@ class Problem:
             [i < self.slots and layout.roles[i].positive for i in self.variables], dtype=bool
         )
 
-    def on(self, experiments: Sequence[Experiment]) -> "Problem":
+    def on(self, experiments: Sequence[Experiment], skip: int = 0) -> "Problem":
         """The same model on other data."""
         other = copy.copy(self)
         for name in ("readings", "_floors"):
             other.__dict__.pop(name, None)
         other._use(experiments)
+        other.skip = skip
         return other
 
     def changed(self, graph: SignalGraph, held: Collection[str] = (), rough: bool = False) -> "Problem":

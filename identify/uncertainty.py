@@ -59,3 +59,8 @@ def sandwich(problem: Problem, theta: Array, inverse: Array) -> Array:
         covariance += (1 - lag / window) * (cross + cross.T)
     covariance /= max(1 - 2 * window / count, 0.5)
     return covariance + np.diag(np.maximum(np.diag(inverse) - np.diag(covariance), 0.0))  # type: ignore[no-any-return]
+
+
+def chance_gain(count: int) -> float:
+    """The log-likelihood that `count` needless unknowns gain once in a thousand fits (Wilson and Hilferty)."""
+    return count / 2 * (1 - 2 / (9 * count) + 3.09 * math.sqrt(2 / (9 * count))) ** 3
