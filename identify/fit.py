@@ -18,6 +18,7 @@ from ..graph.record import MissingSignalError
 from .experiments import Experiment, is_several, prepare
 from .problem import Problem, Values
 from .report import report
+from .signal_errors import signal_errors
 from .taps import Taps
 
 
@@ -168,7 +169,7 @@ class Fit(Storable, kind="fit"):
     def reconstruct(self, data: Any = None) -> Any:
         """The signals of other data, from rest."""
         problem, theta = self.problem(data, complete=True)
-        names = [name for name in self.model.signals if name in problem.graph.signals]
+        names = self._signal_names(problem)
         records = [
             Record(
                 dict(zip(names, problem.traces(theta[None], names, number)[:, 0], strict=False))
@@ -178,6 +179,23 @@ class Fit(Storable, kind="fit"):
             for number, experiment in enumerate(problem.experiments)
         ]
         return records if len(records) > 1 or is_several(data) else records[0]
+
+    @cached_property
+    def signal_std(self) -> Any:
+        """The standard deviation of the error in each of `signals`, from unmeasured noise and from the estimates."""
+        problem, theta = self.problem(complete=True)
+        names = self._signal_names(problem)
+        records = [
+            Record(
+                dict(zip(names, rows, strict=True)) | dict.fromkeys(self.taps.driving, 0 * rows[0]),
+                problem.dt,
+            )
+            for rows in signal_errors(problem, theta, names, self.estimated, self.covariance)
+        ]
+        return records if len(records) > 1 else records[0]
+
+    def _signal_names(self, problem: Problem) -> list[str]:
+        return [name for name in self.model.signals if name in problem.graph.signals]
 
     def __repr__(self) -> str:
         return report(self)

@@ -129,10 +129,20 @@ class Taps:
     def whitened(self) -> "Taps":
         """The same taps with no noise blocks in the model, so that each sensor has white noise of its own."""
         blocks = {k: Constant(0.0) if b.source == "noise" else b for k, b in self.model.wiring.blocks.items()}
-        plain = object.__new__(Taps)
-        plain.__dict__ |= {name: value for name, value in self.__dict__.items() if name != "auxiliary"}
-        plain._arrange(blocks, self.scored)
-        return plain
+        return self._rearranged(blocks, self.driving, self.scored)
+
+    def with_loops_closed(self) -> "Taps":
+        """The same taps, where `graph` computes the controllers' outputs too, and so can play out an experiment."""
+        blocks = dict(self.model.wiring.blocks)
+        outside = [tap for tap in self.driving if any(blocks[key].source for key in self._cone(tap))]
+        return self._rearranged(blocks, outside, [sensor.tap for sensor in self.sensors if sensor.own_noise])
+
+    def _rearranged(self, blocks: dict[str, Block], driving: list[str], unreached: Collection[str]) -> "Taps":
+        other = object.__new__(Taps)
+        other.__dict__ |= {name: value for name, value in self.__dict__.items() if name != "auxiliary"}
+        other.driving = driving
+        other._arrange(blocks, unreached)
+        return other
 
     @cached_property
     def auxiliary(self) -> SignalGraph:

@@ -8,16 +8,15 @@ import numpy as np
 from ...blocks.errors import BlockidError, listing
 from ...blocks.parameters import Value
 from ...graph import SignalGraph
-from ...graph.compiler import Expr, symbols
+from ...graph.compiler import Expr, ordered, symbols
 from ..likelihood import Observation, choose, standard_cell
 from ..predictor import Prediction
 from ..taps import Sensor
 from .belief import Belief, Normal
-from .propagation import Propagation
+from .propagation import MOST_STEPS, Propagation
 from .structure import NoisyStep
 
 MOST_UNCERTAIN_STATES = 64
-MOST_HIDDEN_THRESHOLDS = 64
 _LEAST_VARIANCE, _LEAST_VARIANCE_LEFT = 1e-100, 1e-13
 
 
@@ -122,9 +121,11 @@ def _check(graph: SignalGraph, step: NoisyStep, groups: Sequence[Collection[Expr
             f"{max(counts, key=counts.__getitem__)!r}, and the limit is {MOST_UNCERTAIN_STATES}. "
             "Draw the noise after any long delay, or lower the orders."
         )
+    used = set(ordered([*step.analogs.values(), *step.updates]))
     for key, block in graph.wiring.blocks.items():
-        if len(getattr(block, "thresholds", ())) > MOST_HIDDEN_THRESHOLDS and step.delays(step.signals[key]):
+        fine = len(getattr(block, "thresholds", ())) > MOST_STEPS
+        if fine and step.signals[key] in used and step.delays(step.signals[key]):
             raise BlockidError(
                 f"Noise passes through the quantizer {key!r} unmeasured, which works for up to "
-                f"{MOST_HIDDEN_THRESHOLDS} thresholds. Tap it with no gaps, or use Quantizer.uniform."
+                f"{MOST_STEPS} thresholds. Tap it with no gaps, or use Quantizer.uniform."
             )

@@ -10,6 +10,8 @@ from ...graph.compiler.expression import TESTS, apply
 from .belief import Belief, Normal, weighted_sum
 from .quadrature import Rule, inserted, piecewise_rule, smooth_rule
 
+MOST_STEPS = 64
+"""The most thresholds of one table at which quadrature is cut."""
 _ROUNDING_OFFSETS = {"floor": -0.5, "ceil": 0.5, "rint": 0.0}
 _CUTS_OF_A_CURVE = (-1.2, 0.0, 1.2)
 
@@ -139,6 +141,7 @@ class Propagation:
             x for x in parts if x.op == "count_below" and x.operands[0] is base and base in self._before_jumps
         ]
         tables = [[(edge - mean) / spread for edge in x.operands[1:]] for x in steps]
+        tables = [table for table in tables if len(table) <= MOST_STEPS]
         cuts, loose = tables[0] if tables else [], [cut for table in tables[1:] for cut in table]
         for switch in (switch for part in parts for switch in self._switches(part)):
             level, slope = substituted([switch, derivatives([switch], base)[0]], {base: mean})

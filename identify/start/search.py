@@ -23,7 +23,7 @@ _MOST_WORK = 3e9
 
 def search(problem: Problem, active: Mask, effort: float, seed: int, progress: Progress) -> Array:
     """The best estimate that the search finds, on all the data."""
-    stretch, from_start = _stretch(problem)
+    stretch, from_start = short_stretch(problem)
     stretch_active = active[: len(stretch.variables)]
     candidates = Candidates(stretch)
     random = np.random.default_rng(seed)
@@ -94,7 +94,7 @@ def _round(
     return descent
 
 
-def _stretch(problem: Problem) -> tuple[Problem, bool]:
+def short_stretch(problem: Problem) -> tuple[Problem, bool]:
     """A part of the data that is lively, and long enough for its slow motions. Also whether it starts with them."""
     coarse = any(sensor.kind == "cell" for sensor in problem.sensors)
     present = min(len(readings) for readings in problem.readings) / problem.samples

@@ -21,6 +21,7 @@ from ..progress import Progress
 from ..taps import Sensor, block_of
 from .candidates import SMOOTHING
 from .guesses import listed, placed_knots
+from .noise import with_noise_found
 from .scenery import size_of
 from .search import search
 
@@ -43,18 +44,22 @@ def cold_start(problem: Problem, effort: float, seed: int, progress: Progress) -
             progress.update("placing knots")
             values = _with_knots_placed(source, values, full, curves)
             values = _improved(full, values, ~full.mask(_features(full)))
+    filtering = not isinstance(problem.criterion.prediction, Inversion)
+    variants = _feature_variants(full, values) if filtering else []
     if jumps := smoothed_jumps(full.graph, full.sensors):
         values = _sharpened(full, values, jumps, progress)
     if full is not problem:
         values = full.values(full.with_noise_levels(full.vector(values)))
-    flat = [key for key in jumps if problem.graph[key].jump == "flat"]
-    if flat and isinstance(problem.criterion.prediction, Inversion):
+    if flat := [key for key in jumps if problem.graph[key].jump == "flat" and not _blurred(problem, key)]:
         values |= _widths(full, values, flat, FLAT_WIDTH)
         widths = [f"{key}.width" for key in flat]
         problem = problem.changed(
             problem.graph.with_params(dict.fromkeys(widths, Free())), {*problem.held, *widths}
         )
-    return problem, _with_noise_guessed(problem, full, values)
+    if filtering and full.taps is not problem.taps:
+        blurred = any(_blurred(problem, key) for key in jumps)
+        values = with_noise_found(problem, values, variants if blurred else [], effort, seed, progress)
+    return problem, values
 
 
 def _relaxed(problem: Problem, coarse: bool) -> Problem:
@@ -115,13 +120,22 @@ def _with_knots_placed(source: Problem, values: Values, target: Problem, curves:
     return placed
 
 
-def _unknown_upstream(graph: SignalGraph, sensors: Sequence[Sensor], key: str) -> list[str]:
-    """The blocks with unknowns whose effect reaches this block without passing through a measurement."""
+def _upstream(graph: SignalGraph, sensors: Sequence[Sensor], key: str) -> list[str]:
+    """The blocks whose effect reaches this block without passing through a measurement."""
     network = nx.restricted_view(graph.wiring.network, [sensor.reading for sensor in sensors], [])
     wires = [wire for wire in graph[key].inputs if wire in network]
     signals = {signal for wire in wires for signal in (wire, *nx.ancestors(network, wire))}
-    keys = sorted({graph.wiring.producers[signal] for signal in signals})
-    return [other for other in keys if not graph[other].source and _has_unknowns(graph[other])]
+    return sorted({graph.wiring.producers[signal] for signal in signals})
+
+
+def _unknown_upstream(graph: SignalGraph, sensors: Sequence[Sensor], key: str) -> list[str]:
+    return [x for x in _upstream(graph, sensors, key) if not graph[x].source and _has_unknowns(graph[x])]
+
+
+def _blurred(problem: Problem, key: str) -> bool:
+    """Whether unmeasured noise enters this block. The filter then averages over its jump, which makes it smooth."""
+    sources = {problem.graph[x].source for x in _upstream(problem.graph, problem.sensors, key)}
+    return "noise" in sources and not isinstance(problem.criterion.prediction, Inversion)
 
 
 def _has_unknowns(block: Block) -> bool:
@@ -144,7 +158,7 @@ def behind_jumps(problem: Problem) -> list[str]:
     graph, network = problem.graph, problem.graph.wiring.network
     keys = set()
     for key in smoothed_jumps(graph, problem.sensors):
-        if graph.params[f"{key}.width"] == 0.0 and isinstance(problem.criterion.prediction, Inversion):
+        if graph.params[f"{key}.width"] == 0.0 and not _blurred(problem, key):
             later = {
                 graph.wiring.producers[x] for x in nx.descendants(network, signal_names(key, graph[key])[0])
             }
@@ -181,11 +195,10 @@ def _sharpened(problem: Problem, values: Values, jumps: Sequence[str], progress:
     return values
 
 
-def _with_noise_guessed(problem: Problem, easy: Problem, values: Values) -> Values:
-    """Starts for noise blocks that the easy model left out: white, and sharing what its sensors were left with."""
-    theta = problem.vector(values)
-    missing = [problem.names[slot] for slot in np.flatnonzero(np.isnan(theta))]
-    level = min(
-        (values[f"{x.own_noise}.std"] for x in easy.sensors if f"{x.own_noise}.std" in values), default=1.0
-    )
-    return values | {name: 0.7 * level if name.endswith(".std") else 0.0 for name in missing}
+def _feature_variants(problem: Problem, values: Values) -> list[Values]:
+    """Noise blurs a jump, and what the smoothing then makes of the features beside it cannot be relied on."""
+    if not (features := _features(problem)):
+        return []
+    values = normalise(problem, values)[0]
+    sizes = list(map(size_of, _input_of(problem, values, [block_of(name) for name in features])))
+    return [values | dict(zip(features, factor * np.array(sizes), strict=True)) for factor in _GRID[3:-1]]
