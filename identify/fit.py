@@ -19,7 +19,8 @@ from .experiments import Experiment, is_several, prepare
 from .problem import Problem, Values
 from .report import report
 from .signal_errors import signal_errors
-from .taps import Taps
+from .taps import TapNames, Taps
+from .validation import Residuals, Scores, compare, residual_tests
 
 
 class StandardErrors(dict[str, float]):
@@ -196,6 +197,20 @@ class Fit(Storable, kind="fit"):
 
     def _signal_names(self, problem: Problem) -> list[str]:
         return [name for name in self.model.signals if name in problem.graph.signals]
+
+    def compare(
+        self, data: Any = None, skip: int = 0, horizon: int | None = None, taps: TapNames | None = None
+    ) -> Scores:
+        """Scores on other data, or on the fitted data: in free run, or predicting `horizon` samples ahead.
+
+        The first `skip` samples give the initial state and are not scored; with none, other data starts at rest.
+        `taps` names other signals to score. Naming a controller's output closes the loop through it.
+        """
+        return compare(self, data, skip, horizon, taps)
+
+    def residuals(self, data: Any = None, lags: int = 20, level: float = 0.99) -> Residuals:
+        """Tests of whether the residuals are white and unrelated to past inputs, on the fitted data or other."""
+        return residual_tests(self, data, lags, level)
 
     def __repr__(self) -> str:
         return report(self)
