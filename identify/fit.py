@@ -203,13 +203,13 @@ class Fit(Storable, kind="fit"):
     ) -> Scores:
         """Scores on other data, or on the fitted data: in free run, or predicting `horizon` samples ahead.
 
-        The first `skip` samples give the initial state and are not scored; with none, other data starts at rest.
+        The first `skip` samples give the initial state and are not scored. Without them it starts at rest.
         `taps` names other signals to score. Naming a controller's output closes the loop through it.
         """
         return compare(self, data, skip, horizon, taps)
 
     def residuals(self, data: Any = None, lags: int = 20, level: float = 0.99) -> Residuals:
-        """Tests of whether the residuals are white and unrelated to past inputs, on the fitted data or other."""
+        """Whether the residuals are white and unrelated to past inputs, on the fitted data or other."""
         return residual_tests(self, data, lags, level)
 
     def __repr__(self) -> str:

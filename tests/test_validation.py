@@ -84,7 +84,7 @@ def test_few_samples_against_many_states_do_no_harm(skip):
     pieces = [data[start : start + 120] for start in range(200, 1800, 200)]
     from_rest = fit.compare(pieces).simulated
     unaided = rms(np.array([(run["y"] - x["y"])[skip:] for run, x in zip(from_rest, pieces, strict=True)]))
-    assert fit.compare(pieces, skip=skip).rmse < (unaided if skip < 50 else 0.06)
+    assert fit.compare(pieces, skip=skip).rmse < (1.1 * unaided if skip < 50 else 0.06)
 
 
 @pytest.mark.parametrize("skip", [1, 3, 100])

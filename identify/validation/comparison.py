@@ -66,7 +66,7 @@ class _Comparison:
         self.simulated = self._runs(0.0)
 
     def _runs(self, noise: float) -> list[dict[str, Array]]:
-        """Each experiment's signals. Draws are +-`noise`, so that white noise has its exact size in any stretch."""
+        """Each experiment's signals. Draws of +-`noise` give white noise its exact size in any stretch."""
         forecaster, random, runs = self.trial.forecaster, np.random.default_rng(0), []
         for start, experiment in zip(self.starts, self.trial.experiments, strict=True):
             shape = len(forecaster.noises), experiment.samples
@@ -108,7 +108,7 @@ class _Comparison:
         return replace(score, hit_rate=hit_rate, log_loss=None if math.isnan(log_loss) else log_loss)
 
     def _spread(self, name: str, mean: Array) -> Array:
-        """How far noise moves the signal behind a quantizer over the horizon, and no less than the predictor says."""
+        """How far noise moves the signal behind a quantizer over the horizon: one step's worth or more."""
         trial = self.trial
         moved = self._joined(self._noisy, self.analogs[name]) - mean
         spread: Array = np.full(len(mean), math.sqrt(np.mean(moved**2)))
@@ -125,7 +125,8 @@ class _Comparison:
             if len(lost := np.flatnonzero(~(np.abs(run[watched][self.skip :]) < limit))):
                 sample = self.skip + lost[0]
                 place = f"sample {sample}" + f" of experiment {number}" * self.trial.several
-                return f"The run diverged: {name!r} reaches {run[watched][sample]:.3g} at {place}. {self._advice()}"
+                reached = f"{name!r} reaches {run[watched][sample]:.3g} at {place}"
+                return f"The run diverged: {reached}. {self._advice()}"
         return None
 
     def _advice(self) -> str:

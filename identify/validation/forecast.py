@@ -60,7 +60,7 @@ class Forecaster:
         )
 
     def misfits(self, starts: Array, experiment: Experiment) -> Array:
-        """A row for each initial state, whose squares add up to twice the negative log-likelihood and a constant."""
+        """A row for each initial state, whose squares add up to -2 log-likelihood, but for a constant."""
         return self._predict(self._misfit, starts, experiment)[0].swapaxes(0, 1).reshape(len(starts), -1)
 
     def residuals(self, start: Array, experiment: Experiment) -> Array:

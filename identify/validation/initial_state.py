@@ -1,7 +1,7 @@
 """The state at the start of a record, from its first samples.
 
-A few readings cannot fix many states, and least squares would then invent a huge transient. So the state gets a
-prior: the states that the model visits under inputs like the window's, widened as far as the readings demand.
+A few readings cannot fix many states, and least squares would then invent a huge transient. So the state
+gets a prior: the states that the model visits under like inputs, widened as far as the readings demand.
 """
 
 import math
@@ -25,7 +25,7 @@ _STEP_LENGTHS = np.array([1.0, 0.5, 0.2, 0.05, 0.01, 1e-3])
 
 
 def initial_state(forecaster: Forecaster, window: Experiment) -> Array:
-    """The most probable state: at rest, or under the width of prior for which the window is the best evidence."""
+    """The most probable state: at rest, or under the width of prior that the window supports best."""
     rest = np.zeros(forecaster.size)
     if not (forecaster.size and window.samples):
         return rest
@@ -43,7 +43,7 @@ def initial_state(forecaster: Forecaster, window: Experiment) -> Array:
 
 
 def _visited_states(forecaster: Forecaster, window: Experiment) -> Array:
-    """A row for each sample of a run on made-up inputs, part quick and part slow, of the window's level and size."""
+    """A row for each sample of a run on random inputs, quick and slow, of the window's level and size."""
     random, inputs = np.random.default_rng(0), []
     for tap in forecaster.inputs:
         values = window.signals[tap]
@@ -61,7 +61,7 @@ def _visited_states(forecaster: Forecaster, window: Experiment) -> Array:
 
 
 def _prior(visited: Array) -> tuple[Array, Array]:
-    """Rows B such that z B, for standard normal z, has the visited states' second moments; and each visit's z."""
+    """Rows B such that z B, for standard normal z, has the visits' second moments; and each visit's z."""
     scales = np.sqrt(np.mean(visited**2, axis=0))
     scales[scales == 0] = scales.max() or 1.0
     scaled = visited / scales

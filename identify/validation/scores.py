@@ -19,7 +19,7 @@ class Score:
     rmse: float
     """Infinite if the run diverged."""
     fit_percent: float
-    """100 (1 - rmse / standard deviation of the readings): 100 is perfect, and 0 no better than their mean."""
+    """100 (1 - rmse / standard deviation of the readings): 100 is perfect, and their mean gets 0."""
     hit_rate: float | None = None
     """For a quantizer, the share of readings that the run reproduces."""
     log_loss: float | None = None

@@ -1,4 +1,4 @@
-"""A fit set against data: which signals drive the model, which inform its state, and where each run starts."""
+"""A fit set against data: what drives the model, what informs its state, and where each run starts."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Trial:
-    """`data` of None means the data that was fitted. `scored` maps the signals of interest to their columns."""
+    """With no `data`, the fitted data is used. `scored` maps the signals of interest to their columns."""
 
     def __init__(self, fit: "Fit", data: Any, scored: Mapping[str, str]) -> None:
         self.fit, self.own = fit, data is None
@@ -43,14 +43,14 @@ class Trial:
         )
 
     def _noise_levels(self) -> dict[str, float]:
-        """For a sensor that the fit did not have. This only weighs its readings against the prior of the state."""
+        """For a sensor that the fit did not have. They only weigh its readings against the state's prior."""
         known = list(self.fit.noise_std.values()) or [
             x for name, x in self.fit.values.items() if name.endswith(".std")
         ]
         return {f"{x.own_noise}.std": min(known, default=1.0) for x in self.taps.sensors if x.own_noise}
 
     def start(self, number: int, window: int) -> Array:
-        """An experiment's initial state: from its first `window` samples, or with none, as fitted or at rest."""
+        """An experiment's initial state: from its first `window` samples, or else as fitted, or at rest."""
         if window or not self.own:
             return initial_state(self.forecaster, self.experiments[number][:window])
         initial, equations = self.fit.initial, self.forecaster.equations
@@ -60,7 +60,7 @@ class Trial:
 
 
 def _informing(fit: "Fit", data: Any, scored: Mapping[str, str]) -> Taps:
-    """The fit's taps, less the driving ones that are to be simulated, and less the sensors that the data lacks.
+    """The fit's taps, less the driving ones that are to be simulated, and the sensors that the data lacks.
 
     If it lacks them all, the scored signals stand in.
     """
