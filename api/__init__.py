@@ -4,3 +4,4 @@ from . import plants as plants
 from .blocks import *
 from .graph import *
 from .identify import *
+from .structures import *

@@ -40,9 +40,7 @@ def trial(structure, seed):
     """The error of the fitted model on fresh data, in units of the noise, and the seconds that the fit took."""
     random = np.random.default_rng([seed, *structure.encode()])
     keys = ["x", "m", "y"][-len(structure) :]
-    plant = bi.SignalGraph.series(
-        {key: random_block(random, x) for key, x in zip(keys, structure, strict=True)}
-    )
+    plant = bi.SignalGraph.series({key: random_block(random, x) for key, x in zip(keys, structure, strict=True)})
     u, fresh = random.standard_normal((2, SAMPLES))
     y = plant.simulate({"u": u})["y"]
     noise = NOISE * y.std()

@@ -106,7 +106,7 @@ def pushed(newest: Value, history: State) -> State:
 
 
 def history_unknowns(history: range, needed: int) -> Sequence[Sequence[int]]:
-    """The first `needed` entries of a history, one unknown each. A long history counts as one steady value."""
+    """The first `needed` entries of a history, one unknown each. A long one counts as one steady value."""
     if needed > _LONGEST_ESTIMATED_HISTORY:
         return [history]
     return [[index] for index in history[: max(needed, 0)]]

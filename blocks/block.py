@@ -37,9 +37,7 @@ class Block(Frozen):
 
     def output(self, state: State, /, *inputs: Any, **named: Any) -> Value:
         """The output now; a sequence of them if the block has `ports`."""
-        raise BlockidError(
-            f"{type(self).__name__} has no equation. Define its output(self, state, u) method."
-        )
+        raise BlockidError(f"{type(self).__name__} has no equation. Define its output(self, state, u) method.")
 
     def update(self, state: State, /, *inputs: Any, **named: Any) -> State:
         """The state one sample later."""

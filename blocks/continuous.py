@@ -78,9 +78,7 @@ class ContinuousSystem(Block):
         if len(history):
             older, newer, overlap = self._delayed(u, history)
             late_push = held_response(b, a, overlap * self.dt)[1]
-            driven = [
-                (whole - late) * older + late * newer for whole, late in zip(push, late_push, strict=True)
-            ]
+            driven = [(whole - late) * older + late * newer for whole, late in zip(push, late_push, strict=True)]
         else:
             driven = [whole * u for whole in push]
         moved = [entry + (drive + dot(row, x)) for entry, drive, row in zip(x, driven, drift, strict=True)]
@@ -120,9 +118,7 @@ class ContinuousTransferFunction(ContinuousSystem):
             raise ValueError("a cannot start with 0. It runs from the highest power of s down.")
         whole_number(self.order(), "the order", 0, _HIGHEST_ORDER)
         if len(self.polynomials()[0]) > len(self.a):
-            raise ValueError(
-                "there are more zeros than poles, so a step would give an impulse. Add a fast pole."
-            )
+            raise ValueError("there are more zeros than poles, so a step would give an impulse. Add a fast pole.")
         return self
 
     def order(self) -> int:
@@ -138,7 +134,8 @@ class ContinuousTransferFunction(ContinuousSystem):
 class ProcessModel(ContinuousSystem):
     """gain (1 + L1 s) (1 + L2 s) ... exp(-dead_time s) / (s^integrators (1 + T1 s) (1 + T2 s) ...)
 
-    T are the `time_constants`, which may be equal, and L the `leads`; a negative lead gives an inverse response.
+    T are the `time_constants`, which may be equal. L are the `leads`, and a negative one gives
+    an inverse response.
     """
 
     gain: Param = Free()
@@ -148,22 +145,16 @@ class ProcessModel(ContinuousSystem):
     integrators: int = Field(default=0, ge=0, le=_HIGHEST_ORDER)
 
     @classmethod
-    def unknown(
-        cls, time_constants: int = 1, dead_time: bool = True, leads: int = 0, integrators: int = 0
-    ) -> Self:
+    def unknown(cls, time_constants: int = 1, dead_time: bool = True, leads: int = 0, integrators: int = 0) -> Self:
         lags = unknowns(time_constants, "time_constants")
         return cls(Free(), lags, Free() if dead_time else 0.0, unknowns(leads, "leads"), integrators)
 
     @model_validator(mode="after")
     def _check_proper(self) -> Self:
         if any(isinstance(lag, float) and lag <= 0 for lag in self.time_constants):
-            raise ValueError(
-                "time constants must be above 0. For an unstable pole, use ContinuousTransferFunction."
-            )
+            raise ValueError("time constants must be above 0. For an unstable pole, use ContinuousTransferFunction.")
         if len(self.leads) > whole_number(self.order(), "the order", 0, _HIGHEST_ORDER):
-            raise ValueError(
-                "there are more leads than poles, so a step would give an impulse. Add a time constant."
-            )
+            raise ValueError("there are more leads than poles, so a step would give an impulse. Add a time constant.")
         return self
 
     def order(self) -> int:

@@ -13,7 +13,7 @@ from .parameters import FixedLimit, OptionalTerm, Param, Setting, Value
 
 
 class Integrator(Block):
-    """y[k+1] = y[k] + gain dt u[k], kept within [lower, upper]. This is exact for an input held between samples."""
+    """y[k+1] = y[k] + gain dt u[k], kept within [lower, upper]. This is exact for a held input."""
 
     gain: Param = 1.0
     lower: FixedLimit = None

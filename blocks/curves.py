@@ -58,9 +58,7 @@ class Polynomial(Block):
         x = u * (2 / (high - low)) - (high + low) / (high - low)
         terms = [1.0, x]
         for k in range(1, len(self.coefficients) - 1):
-            ahead, behind = {"power": (1, 0), "chebyshev": (2, 1)}.get(
-                self.basis, ((2 * k + 1) / (k + 1), k / (k + 1))
-            )
+            ahead, behind = {"power": (1, 0), "chebyshev": (2, 1)}.get(self.basis, ((2 * k + 1) / (k + 1), k / (k + 1)))
             terms.append(ahead * x * terms[k] - behind * terms[k - 1])
         return terms[: len(self.coefficients)]
 
@@ -70,9 +68,7 @@ class Polynomial(Block):
     def rescaled(self, input_gain: float, output_gain: float) -> Changes:
         if self.basis != "power" and input_gain != 1:
             return None
-        return {
-            "coefficients": tuple(c * output_gain / input_gain**k for k, c in enumerate(self.coefficients))
-        }
+        return {"coefficients": tuple(c * output_gain / input_gain**k for k, c in enumerate(self.coefficients))}
 
 
 class Curve(Block):
@@ -104,7 +100,7 @@ class Curve(Block):
 
 
 class PiecewiseLinear(Curve):
-    """Straight lines between the points (knots[i], values[i]), which go on beyond the ends unless `hold_ends`."""
+    """Straight lines between the points, which go on beyond the ends unless `hold_ends`."""
 
     hold_ends: bool = False
 
@@ -140,7 +136,10 @@ class Spline(Curve):
 
 
 def _half_curvatures(widths: Sequence[Value], chords: Sequence[Value]) -> list[Value]:
-    """Solve h[i-1] c[i-1] + 2 (h[i-1] + h[i]) c[i] + h[i] c[i+1] = 3 (chord[i] - chord[i-1]), c = 0 at the ends."""
+    """Solve h[i-1] c[i-1] + 2 (h[i-1] + h[i]) c[i] + h[i] c[i+1] = 3 (chord[i] - chord[i-1]).
+
+    At both ends c is 0.
+    """
     ratios, partial = [0.0], [0.0]
     for (before, after), (left, right) in zip(pairwise(widths), pairwise(chords), strict=True):
         pivot = 1 / (2 * (before + after) - before * ratios[-1])

@@ -1,8 +1,8 @@
-"""The exact response of b(s) / a(s) to a held input, in plain arithmetic that can be traced and differentiated.
+"""The exact response of b(s) / a(s) to a held input, in arithmetic that can be traced.
 
-In the form x' = A x + m u, where x is y and its derivatives and m holds the Markov parameters, row i of any f(A)
-is s^i f(s) modulo a(s). Scaling and squaring then costs n^2 operations a step where matrices would cost n^3, and
-needs no roots, so that repeated poles and integrators are not special.
+In the form x' = A x + m u, where x is y and its derivatives and m holds the Markov parameters, row i of any
+f(A) is s^i f(s) modulo a(s). Scaling and squaring then costs n^2 operations a step where matrices would cost
+n^3, and needs no roots, so that repeated poles and integrators are not special.
 """
 
 from collections.abc import Sequence
@@ -33,9 +33,7 @@ def markov_parameters(b: Sequence[Value], a: Sequence[Value]) -> list[Value]:
     return markov
 
 
-def held_response(
-    b: Sequence[Value], a: Sequence[Value], time: Value
-) -> tuple[list[list[Value]], list[Value]]:
+def held_response(b: Sequence[Value], a: Sequence[Value], time: Value) -> tuple[list[list[Value]], list[Value]]:
     """(F, g) such that x changes by F x + g u while u is held for this time."""
     if len(a) == 1:
         return [], []

@@ -32,7 +32,7 @@ class Backlash(_Follower):
 
 
 class RateLimiter(_Follower):
-    """y follows u, but rises by at most `rise` and falls by at most `fall` per unit of time (by default, `rise`)."""
+    """y follows u, at a rate of at most `rise` upwards and `fall` downwards. `fall` defaults to `rise`."""
 
     rise: Positive = Free()
     fall: OptionalPositive = None
@@ -71,9 +71,7 @@ class Relay(Block):
 
     def update(self, state: State, u: Value) -> State:
         excess = u - self.threshold + self.hysteresis * (state[0] - 0.5)
-        return [
-            np.where(excess > 0, 1.0, 0.0) if is_zero(self.width) else (1 + soft_sign(excess, self.width)) / 2
-        ]
+        return [np.where(excess > 0, 1.0, 0.0) if is_zero(self.width) else (1 + soft_sign(excess, self.width)) / 2]
 
     def output(self, state: State, u: Value) -> Value:
         (on,) = self.update(state, u)
@@ -86,9 +84,7 @@ class Relay(Block):
         if input_gain < 0:
             return None
         levels = {name: getattr(self, name) * output_gain for name in ("low", "high")}
-        return levels | {
-            name: getattr(self, name) * input_gain for name in ("threshold", "hysteresis", "width")
-        }
+        return levels | {name: getattr(self, name) * input_gain for name in ("threshold", "hysteresis", "width")}
 
     def rescaled_state(self, state: State, input_gain: float, output_gain: float) -> State:
         return state

@@ -16,7 +16,7 @@ def check_limits(lower: Value, upper: Value) -> None:
 
 
 def scaled_limits(lower: Value, upper: Value, gain: float) -> dict[str, Value]:
-    """The fields `lower` and `upper` for a signal multiplied by the gain, which swaps them if it is negative."""
+    """The fields `lower` and `upper` for a signal times this gain. A negative one swaps them."""
     ends = [None if end is None else end * gain for end in (lower, upper)]
     return dict(zip(("lower", "upper"), ends if gain > 0 else ends[::-1], strict=True))
 

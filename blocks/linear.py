@@ -24,9 +24,7 @@ class _Filter(Block):
     @model_validator(mode="after")
     def _check_causal(self) -> Self:
         if self.polynomials()[1][0] == 0:
-            raise ValueError(
-                "the denominator cannot start with 0. For a delay, put zeros before the numerator."
-            )
+            raise ValueError("the denominator cannot start with 0. For a delay, put zeros before the numerator.")
         return self
 
     def state_size(self, dt: float) -> int:

@@ -24,7 +24,7 @@ _SERIES_BELOW = 1e-3
 
 
 class StickingMass(Block):
-    """mass dv/dt = u - load - friction(v), on the Stribeck curve; at rest it stays while |u - load| <= static.
+    """mass dv/dt = u - load - stribeck(v); at rest it stays while |u - load| <= static.
 
     Without `static` and `velocity` there is no dip, and `coulomb` holds it. The outputs and the state are the
     speed and the position. Each of the `substeps` holds the dry friction and solves the viscous part exactly.
@@ -43,9 +43,7 @@ class StickingMass(Block):
 
     @classmethod
     def unknown(cls, dip: bool = True, load: bool = True) -> Self:
-        return cls(
-            static=Free() if dip else None, velocity=Free() if dip else None, load=Free() if load else 0.0
-        )
+        return cls(static=Free() if dip else None, velocity=Free() if dip else None, load=Free() if load else 0.0)
 
     @model_validator(mode="after")
     def _check_physics(self) -> Self:

@@ -22,7 +22,7 @@ def pick(table: Sequence[Value], index: Value) -> Value:
 
 
 def interpolated(knots: Sequence[Value], values: Sequence[Value], x: Value) -> Value:
-    """The straight lines between the points, and their extensions, at a cost that does not grow with their number."""
+    """The straight lines between the points, extended beyond the ends."""
     piece = count_below(knots[:-1], x) - 1
     left, right = pick(knots[:-1], piece), pick(knots[1:], piece)
     low, high = pick(values[:-1], piece), pick(values[1:], piece)

@@ -37,9 +37,7 @@ class Free(Frozen):
     def _check_bounds(self) -> Self:
         lower, upper = self.bounds
         if not lower < upper:
-            raise ValueError(
-                f"min ({self.min}) must be below max ({self.max}). Use a number for a known value."
-            )
+            raise ValueError(f"min ({self.min}) must be below max ({self.max}). Use a number for a known value.")
         if self.start is not None and not lower <= self.start <= upper:
             raise ValueError(f"start ({self.start}) must lie between min ({self.min}) and max ({self.max}).")
         return self
@@ -78,11 +76,7 @@ def _parameter(value: Any) -> float | Free:
         return Free(**value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not abs(cast(float, value)) <= sys.float_info.max
-    ):
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(cast(float, value)) <= sys.float_info.max:
         raise ValueError(f"is {value!r:.60}, but must be a finite number or Free().")
     return float(value)
 
@@ -122,9 +116,7 @@ def _named(values: Any) -> dict[str, Any]:
     named = {}
     for name, value in values.items():
         try:
-            named[name] = (
-                _entries(value) if isinstance(value, list | tuple) or np.ndim(value) else _parameter(value)
-            )
+            named[name] = _entries(value) if isinstance(value, list | tuple) or np.ndim(value) else _parameter(value)
         except ValueError as error:
             raise ValueError(f"{name!r} {error}") from None
     return named

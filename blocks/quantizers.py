@@ -13,7 +13,7 @@ from .maths import clip, count_below, interpolated, is_zero, pick, soft_sign
 from .parameters import Entries, Entry, FixedLimit, Free, Role, Setting, Table, Value, increasing
 
 _PRINTING_SLACK = 0.05
-"""How far a reading may be from its level, as a share of the gap between levels: files round their numbers."""
+"""How far a reading may be from its level, as a share of the gap between levels: files round numbers."""
 _MOST_SMOOTHED_THRESHOLDS = 16
 
 
@@ -102,7 +102,7 @@ class Quantizer(CellSensor):
 
 
 class UniformQuantizer(CellSensor):
-    """y = the nearest offset + n step to u, limited to [lower, upper]. A `width` above 0 drops the rounding."""
+    """y = the nearest offset + n step to u, within [lower, upper]. A `width` above 0 drops the rounding."""
 
     step: Setting
     offset: Annotated[Entry, Role(on_request=True)] = 0.0

@@ -26,12 +26,10 @@ class StateSpace(Block):
 
     @classmethod
     def unknown(cls, order: int = 2, inputs: int = 1, outputs: int = 1, feedthrough: bool = False) -> Self:
-        """The observability canonical form, which has no entry to spare: the state is y[k], y[k+1], ... unforced."""
+        """The observability canonical form, which has no entry to spare."""
         for count, what in ((order, "order"), (inputs, "inputs"), (outputs, "outputs")):
             whole_number(count, what, 1, _LARGEST_SIZE)
-        rows = [
-            [float(i == j) if i < order else Free() for j in range(order)] for i in range(order + outputs)
-        ]
+        rows = [[float(i == j) if i < order else Free() for j in range(order)] for i in range(order + outputs)]
         free = [Free()] * inputs
         return cls(rows[outputs:], [free] * order, rows[:outputs], [free] * outputs if feedthrough else None)
 
@@ -78,6 +76,4 @@ class StateSpace(Block):
 
 
 def _affine(left: Value, state: State, right: Value, inputs: State) -> list[Value]:
-    return [
-        dot(on_input, inputs) + dot(on_state, state) for on_state, on_input in zip(left, right, strict=True)
-    ]
+    return [dot(on_input, inputs) + dot(on_state, state) for on_state, on_input in zip(left, right, strict=True)]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
+from pydantic import Field
+
 from .basic import Input, Sum
 from .block import Block
 from .errors import blaming
@@ -17,7 +19,7 @@ class Subsystem(Block):
     """
 
     blocks: dict[str, Block]
-    sample_time: float | None = None
+    sample_time: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
     def input_names(self) -> list[str]:
         return sorted(key for key, block in self.blocks.items() if isinstance(block, Input))
@@ -26,7 +28,7 @@ class Subsystem(Block):
         return len(self.input_names())
 
     def parts(self, key: str) -> dict[str, Block]:
-        """The inner blocks under their outer names. With one loose end inside, `key` itself names that signal."""
+        """The inner blocks under their outer names. `key` itself names a lone loose end."""
         wires = dict(zip(self.input_names(), self.inputs, strict=True))
         parts = {
             f"{key}.{name}": Sum("+")(wires[name])
@@ -45,9 +47,7 @@ class Subsystem(Block):
         if len(ends) != 1:
             return None
         last = self.blocks[ends[0]]
-        return (
-            None if last.ports() or (isinstance(last, Subsystem) and last._loose_end() is None) else ends[0]
-        )
+        return None if last.ports() or (isinstance(last, Subsystem) and last._loose_end() is None) else ends[0]
 
     def entries(self) -> Iterator[tuple[str, float | Free, Role]]:
         for key, block in self.blocks.items():

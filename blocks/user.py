@@ -61,15 +61,11 @@ class _Dynamics(Block):
         _check_params(self.params, functions)
         counts = [len(_signals(function, self.params)) for function in functions]
         if min(counts) == 0 or counts[-1] > counts[0]:
-            raise ValueError(
-                "write function(x, u, ...) with the states first, and readout(x) or readout(x, u, ...)."
-            )
+            raise ValueError("write function(x, u, ...) with the states first, and readout(x) or readout(x, u, ...).")
         if not self.states:
             raise ValueError("states is empty. Without states, use Function.")
         if self.outputs and self.readout is None:
-            raise ValueError(
-                "outputs names what readout returns. To put out the states, give states their names."
-            )
+            raise ValueError("outputs names what readout returns. To put out the states, give states their names.")
         return self
 
     def input_count(self) -> int:
@@ -94,9 +90,7 @@ class _Dynamics(Block):
             else [result]
         )
         if len(values) != len(state):
-            raise BlockidError(
-                f"the function returns {len(values)} value(s) for {len(state)} state(s). Set states=."
-            )
+            raise BlockidError(f"the function returns {len(values)} value(s) for {len(state)} state(s). Set states=.")
         return values
 
 
@@ -110,8 +104,8 @@ class DifferenceEquation(_Dynamics):
 class ODE(_Dynamics):
     """dx/dt = function(x, u1, ..., **params), y = readout(x, ...), by default x[0].
 
-    The inputs are held, and each sample takes `substeps` steps of classical Runge-Kutta. `lower` and `upper` list
-    a limit, or None, for each state; the function never sees a state outside them.
+    The inputs are held, and each sample takes `substeps` steps of classical Runge-Kutta. `lower` and `upper`
+    list a limit, or None, for each state; the function never sees a state outside them.
     """
 
     substeps: int = Field(default=4, ge=1, le=1000)
@@ -123,9 +117,7 @@ class ODE(_Dynamics):
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
         if {len(self.lower), len(self.upper)} - {0, self.state_size(1.0)}:
-            raise ValueError(
-                f"lower and upper need a limit, or None, for each of the {self.state_size(1.0)} states."
-            )
+            raise ValueError(f"lower and upper need a limit, or None, for each of the {self.state_size(1.0)} states.")
         for lower, upper in zip(self.lower, self.upper, strict=False):
             check_limits(lower, upper)
         if len(self.parameters()) < len(list(self.entries())):
@@ -154,14 +146,9 @@ class ODE(_Dynamics):
 
 def _arguments(function: Equation) -> Mapping[str, inspect.Parameter]:
     if isinstance(function, np.ufunc):
-        return {
-            f"x{n}": inspect.Parameter(f"x{n}", inspect.Parameter.POSITIONAL_ONLY)
-            for n in range(function.nin)
-        }
+        return {f"x{n}": inspect.Parameter(f"x{n}", inspect.Parameter.POSITIONAL_ONLY) for n in range(function.nin)}
     arguments = inspect.signature(function).parameters
-    if any(
-        argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD) for argument in arguments.values()
-    ):
+    if any(argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD) for argument in arguments.values()):
         raise ValueError("the function takes *args or **kwargs. Give each input and parameter a name.")
     return arguments
 
@@ -176,16 +163,12 @@ def _check_params(params: Mapping[str, Value], functions: Sequence[Equation]) ->
     names = [name for function in functions for name in _arguments(function)]
     for name in params:
         if name not in names:
-            raise ValueError(
-                f"params has {name!r}, which the function does not take. {suggestion(name, names)}"
-            )
+            raise ValueError(f"params has {name!r}, which the function does not take. {suggestion(name, names)}")
 
 
 def _call(function: Equation, signals: Sequence[Value], params: Mapping[str, Value]) -> Value:
     """Call a function with as many of the signals as it takes, and the parameters that it names."""
     given = dict(zip(_signals(function, params), signals, strict=False)) | dict(params)
     taken = {name: argument for name, argument in _arguments(function).items() if name in given}
-    positional = [
-        given.pop(name) for name, argument in taken.items() if argument.kind is argument.POSITIONAL_ONLY
-    ]
+    positional = [given.pop(name) for name, argument in taken.items() if argument.kind is argument.POSITIONAL_ONLY]
     return function(*positional, **{name: given[name] for name in taken if name in given})

@@ -12,9 +12,7 @@ from ..blocks.parameters import Free
 from .files import Document
 
 _BUILT_IN: dict[str, Any] = {
-    name: kind
-    for name, kind in vars(library).items()
-    if isinstance(kind, type) and issubclass(kind, Block | Free)
+    name: kind for name, kind in vars(library).items() if isinstance(kind, type) and issubclass(kind, Block | Free)
 }
 
 
@@ -44,9 +42,7 @@ def encode(value: Any, names: dict[str, Any] | None = None) -> Any:
         kind = type(value)
         fields = sorted(kind.model_fields.items(), key=lambda item: not item[1].repr)
         changed = (name for name, field in fields if getattr(value, name) != field.default)
-        return {"type": _stored_name(kind, names)} | {
-            name: encode(getattr(value, name), names) for name in changed
-        }
+        return {"type": _stored_name(kind, names)} | {name: encode(getattr(value, name), names) for name in changed}
     if isinstance(value, Mapping):
         return {"type": "dict", "items": {key: encode(item, names) for key, item in value.items()}}
     if isinstance(value, tuple | list):
@@ -63,9 +59,7 @@ def encode(value: Any, names: dict[str, Any] | None = None) -> Any:
 def _stored_name(item: Any, names: dict[str, Any]) -> str:
     """The name of a class or function, which must lead back to it alone."""
     if names.setdefault(item.__name__, item) != item:
-        raise BlockidError(
-            f"another class or function is also called {item.__name__}. Rename yours to save it."
-        )
+        raise BlockidError(f"another class or function is also called {item.__name__}. Rename yours to save it.")
     return str(item.__name__)
 
 
@@ -89,7 +83,5 @@ def decode(value: Any, custom: Mapping[str, Any]) -> Any:
 def _supplied(name: str, available: Mapping[str, Any]) -> Any:
     if name not in available:
         other = f" Otherwise: {suggestion(name, available)}" if available else ""
-        raise BlockidError(
-            f"{name!r} is not built in. If it is your own, use load(path, custom=[{name}]).{other}"
-        )
+        raise BlockidError(f"{name!r} is not built in. If it is your own, use load(path, custom=[{name}]).{other}")
     return available[name]

@@ -38,23 +38,21 @@ class Equations:
         for key, block in wiring.blocks.items():
             if block.needs_dt and dt is None:
                 raise BlockidError(
-                    f"Block {key!r} needs the sample time. Give SignalGraph(..., dt=...), or a Record that has one."
+                    f"Block {key!r} needs the sample time. Give dt=... to the SignalGraph or the Record."
                 )
             entries = (name for name, value, role in block.entries() if not compiled_in(value, role))
             values = {name: self.parameters[parameters.slots[f"{key}.{name}"]] for name in entries}
             self.blocks[key] = block.bound(values, dt)
         sizes = state_sizes(wiring.blocks, dt or 1.0)
         ends = list(accumulate(sizes))
-        self.spans = {
-            key: slice(end - size, end) for key, size, end in zip(self.blocks, sizes, ends, strict=True)
-        }
+        self.spans = {key: slice(end - size, end) for key, size, end in zip(self.blocks, sizes, ends, strict=True)}
         """Where each block's state lies in the state vector."""
         self.states = symbols("state", sum(sizes), wide)
 
     def step(
         self, state: Sequence[Value], sources: Mapping[str, Value], intercept: Interceptor | None = None
     ) -> tuple[dict[str, Value], list[Value]]:
-        """Every signal now, and the next state. `sources` holds each input's sample and each noise block's draw."""
+        """Every signal now, and the next state, from each input's sample and each noise block's draw."""
         signals: dict[str, Value] = {}
 
         def arguments(key: str) -> tuple[Block, Sequence[Value], list[Value]]:
@@ -70,9 +68,7 @@ class Equations:
             stage = key, sum(wire in signals for wire in block.inputs)
             if stage not in computed:
                 with blaming(key):
-                    computed[stage] = dict(
-                        zip(signal_names(key, block), outputs_of(*arguments(key)), strict=True)
-                    )
+                    computed[stage] = dict(zip(signal_names(key, block), outputs_of(*arguments(key)), strict=True))
             signals[name] = intercept(name, computed[stage][name]) if intercept else computed[stage][name]
         updates: list[Value] = []
         for key in self.blocks:

@@ -61,9 +61,7 @@ def from_control(system: Any, dt: float | None = None) -> Block:
             f"{type(system).__name__} is not. Convert it with control.ss, or take one entry, system[0, 0]."
         )
     if system.dt is None and len(system.poles()):
-        raise BlockidError(
-            "The system has dt=None, so it may be in s or in z. Build it with dt=0 or a sample time."
-        )
+        raise BlockidError("The system has dt=None, so it may be in s or in z. Build it with dt=0 or a sample time.")
     return _imported(parts, True if system.dt is None else system.dt, dt)
 
 
@@ -115,9 +113,7 @@ def _agreed(own: Any, given: float | None) -> float | None:
 def _imported(given: Any, own: Any, dt: float | None) -> Block:
     """`own` is the system's sample time: 0 if it is continuous."""
     if not all(np.isreal(part).all() and np.isfinite(part).all() for part in given):
-        raise BlockidError(
-            "The system has complex or infinite coefficients. Give its complex roots in pairs."
-        )
+        raise BlockidError("The system has complex or infinite coefficients. Give its complex roots in pairs.")
     parts = tuple(np.asarray(np.real(part), dtype=float) for part in given)
     single = len(parts) == 2 or parts[3].size == 1
     if len(parts) == 4 and single and not (own and parts[0].size):
@@ -151,9 +147,7 @@ def _exported(block: Block, dt: float | None) -> tuple[Parts, float | bool]:
         if dt is not None:
             return _exported(_behind_hold(block, dt), None)
         if block.dead_time:
-            raise BlockidError(
-                "The other library has no continuous dead time. Give dt= to export it sampled."
-            )
+            raise BlockidError("The other library has no continuous dead time. Give dt= to export it sampled.")
         # A sample time of 0 leaves even the shortest time constant as it is.
         return tuple(np.array(part or [0], dtype=float) for part in block.bound({}, 0.0).polynomials()), 0
     own = _agreed(getattr(block, "sample_time", None), dt) or True

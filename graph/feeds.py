@@ -24,9 +24,7 @@ def input_record(graph: "SignalGraph", inputs: Any, samples: int | None) -> Reco
         if steady:
             others = {name: name for name in graph.inputs if name not in steady}
             if samples is None and not others:
-                raise BlockidError(
-                    "Every input is a single number. Give arrays, or the length as samples=..."
-                )
+                raise BlockidError("Every input is a single number. Give arrays, or the length as samples=...")
             length = select(inputs, others).samples if samples is None else samples
             inputs = inputs | {name: np.full(length, float(value)) for name, value in steady.items()}
     if not graph.inputs:
@@ -42,6 +40,6 @@ def input_record(graph: "SignalGraph", inputs: Any, samples: int | None) -> Reco
 def noise_generator(seed: int | None, key: str) -> np.random.Generator:
     """Each noise block has its own stream, so that changing the rest of the graph leaves its draws alone."""
     try:
-        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(key.encode())))
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(key.encode(errors="replace"))))
     except (TypeError, ValueError):
         raise BlockidError(f"seed is {seed!r:.40}, but must be a whole number from 0 up, or None.") from None

@@ -18,7 +18,7 @@ LARGEST_FILE = 256 * 2**20
 
 
 class Storable:
-    """Something that `save` writes and `load` brings back. A subclass names its kind: `class A(Storable, kind="a")`."""
+    """What `save` writes and `load` brings back. A subclass names its kind: `class A(Storable, kind="a")`."""
 
     kinds: ClassVar[dict[str, type["Storable"]]] = {}
     kind: ClassVar[str]
@@ -37,7 +37,7 @@ class Storable:
 
     def save(self, path: str | PathLike[str]) -> None:
         document = {"format": "blockid", "version": FORMAT_VERSION, **stored(self)}
-        write_atomically(path, _readable(document) + "\n")
+        write_atomically(path, (_readable(document) + "\n").encode(errors="backslashreplace"))
 
 
 def stored(item: Storable) -> Document:
@@ -73,17 +73,13 @@ def _by_name(custom: Any) -> Mapping[str, Any]:
         return custom
     items = list(custom) if isinstance(custom, Iterable) else [custom]
     if not all(hasattr(item, "__name__") for item in items):
-        raise BlockidError(
-            "custom is a list of your own functions and block classes, or a dict of them by name."
-        )
+        raise BlockidError("custom is a list of your own functions and block classes, or a dict of them by name.")
     return {item.__name__: item for item in items}
 
 
 def _read_document(path: Path) -> Document:
     if path.stat().st_size > LARGEST_FILE:
-        raise BlockidError(
-            f"the file is over {LARGEST_FILE // 2**20} MB, which no model is. Is it data? Use read()."
-        )
+        raise BlockidError(f"the file is over {LARGEST_FILE // 2**20} MB, which no model is. Is it data? Use read().")
     document: Document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     if not isinstance(document, dict) or document.get("format") != "blockid":
         raise BlockidError('this is not a blockid file, which has "format": "blockid". For data, use read().')
@@ -132,6 +128,4 @@ def write_atomically(path: str | PathLike[str], content: str | bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise BlockidError(
-            f"Cannot write {path}: {error.strerror}. Check the folder and its free space."
-        ) from None
+        raise BlockidError(f"Cannot write {path}: {error.strerror}. Check the folder and its free space.") from None

@@ -73,9 +73,7 @@ def linearize(
         _check_jump(key, graph[key], level)
     system = numbers[len(jumps) :].reshape(len(slopes), -1).T
     if not np.isfinite(system).all():
-        raise BlockidError(
-            f"The slope from {input!r} to {output!r} is not finite there. Choose another `at`."
-        )
+        raise BlockidError(f"The slope from {input!r} to {output!r} is not finite there. Choose another `at`.")
     b, a = map(_trimmed, transfer_polynomials(system))
     return sampled(b, a, step.equations.dt)
 
@@ -105,9 +103,7 @@ def _jumps_between(graph: SignalGraph, input: str, output: str) -> list[str]:
     between = nx.descendants(opened, input) & (nx.ancestors(opened, output) | {output})
     blocks = {key: graph[key] for key in sorted({graph.wiring.producers[name] for name in between})}
     sharp = {key: block for key, block in blocks.items() if block.jump and block.width == 0}
-    return [
-        key for key, block in sharp.items() if block.jump == "flat" or not block.state_size(graph.dt or 1.0)
-    ]
+    return [key for key, block in sharp.items() if block.jump == "flat" or not block.state_size(graph.dt or 1.0)]
 
 
 def _check_jump(key: str, block: Block, level: float) -> None:
@@ -164,9 +160,7 @@ class _Step:
         changes = [updates[index] - self.states[index] for index in indices]
         columns = [changes, *(derivatives(changes, self.states[index]) for index in indices)]
         kernel = compile_program(Program(len(self.parameters), self.states, updates))
-        settled = kernel.run(
-            self.parameters[None], kernel.initial_states(rest[None]), [], _SETTLING_SAMPLES
-        ).states[0]
+        settled = kernel.run(self.parameters[None], kernel.initial_states(rest[None]), [], _SETTLING_SAMPLES).states[0]
         for start in (np.where(np.isfinite(settled), settled, 0.0), rest):
             if (point := self._newton(columns, indices, start.copy())) is not None:
                 return point

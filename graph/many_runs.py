@@ -63,9 +63,7 @@ def _run_count(swept: Mapping[str, Array], seeds: Any) -> int:
     if seeds is not None:
         counts.add(len(seeds) if isinstance(seeds, Sized) else 0)
     if len(counts) != 1 or 0 in counts:
-        raise BlockidError(
-            "Give a list of seeds, or lists of values in params, each with one entry for each run."
-        )
+        raise BlockidError("Give a list of seeds, or lists of values in params, each with one entry for each run.")
     return counts.pop()
 
 

@@ -22,16 +22,8 @@ class Parameters:
         rows: list[tuple[float, float, float, bool]] = []
         tied: dict[str, int] = {}
         for name, value, role in named_entries(blocks):
-            row = (
-                (value, -math.inf, math.inf, False)
-                if isinstance(value, float)
-                else _unknown_row(name, value, role)
-            )
-            slot = (
-                tied.setdefault(value.name, len(rows))
-                if isinstance(value, Free) and value.name
-                else len(rows)
-            )
+            row = (value, -math.inf, math.inf, False) if isinstance(value, float) else _unknown_row(name, value, role)
+            slot = tied.setdefault(value.name, len(rows)) if isinstance(value, Free) and value.name else len(rows)
             self.slots[name] = slot
             if slot < len(rows):
                 rows[slot] = _shared_row(rows[slot], row, self.names[slot], name)
@@ -51,9 +43,7 @@ def _unknown_row(name: str, unknown: Free, role: Role) -> tuple[float, float, fl
     lower, upper = unknown.bounds
     lower = max(lower, role.lower) if unknown.min is None or role.positive else lower
     if lower >= upper or (unknown.start is not None and unknown.start < lower):
-        raise BlockidError(
-            f"{name} is at least {lower:g} by default, which {unknown} rules out. Give it a min."
-        )
+        raise BlockidError(f"{name} is at least {lower:g} by default, which {unknown} rules out. Give it a min.")
     return math.nan if unknown.start is None else unknown.start, lower, upper, True
 
 
@@ -93,9 +83,7 @@ def _frees(name: str, entry: str, value: float | Free, role: Role) -> bool:
     if name == entry:
         return True
     in_field, in_block = entry.startswith(f"{name}["), entry.startswith(f"{name}.")
-    structural = ((role.coefficients or role.optional) and value == 0) or (
-        role.monic and entry.endswith("[0]")
-    )
+    structural = ((role.coefficients or role.optional) and value == 0) or (role.monic and entry.endswith("[0]"))
     return (in_field or (in_block and not role.on_request)) and (isinstance(value, Free) or not structural)
 
 

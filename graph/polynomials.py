@@ -26,10 +26,7 @@ def transfer_polynomials(system: Array) -> tuple[Array, Array]:
     """
     order = len(system) - 1
     rows: dict[int, dict[int, Polynomial]] = {row: {row: dict(_ONE)} for row in range(order)} | {order: {}}
-    if (
-        np.count_nonzero(np.count_nonzero(system[:-1, :-1], axis=1) > _MOST_COUPLED_STATES)
-        > _MOST_COUPLED_STATES
-    ):
+    if np.count_nonzero(np.count_nonzero(system[:-1, :-1], axis=1) > _MOST_COUPLED_STATES) > _MOST_COUPLED_STATES:
         raise BlockidError(
             f"More than {_MOST_COUPLED_STATES} states all act on each other, which is too many for the "
             "coefficients of a transfer function. Reduce the order, or keep to state space."
@@ -54,9 +51,7 @@ def _eliminate(rows: dict[int, dict[int, Polynomial]], state: int, previous: Pol
         factor = row.pop(state, {})
         if factor or pivot != previous:
             for column in row.keys() | (source.keys() if factor else ()):
-                row[column] = _divided(
-                    _cross(pivot, row.get(column, {}), factor, source.get(column, {})), previous
-                )
+                row[column] = _divided(_cross(pivot, row.get(column, {}), factor, source.get(column, {})), previous)
     return pivot
 
 

@@ -32,9 +32,7 @@ def as_signal(values: Any, name: str) -> Signal:
     try:
         array = np.asanyarray(values)
     except ValueError:
-        raise BlockidError(
-            f"Signal {name!r} has rows of different lengths. Give one number a sample."
-        ) from None
+        raise BlockidError(f"Signal {name!r} has rows of different lengths. Give one number a sample.") from None
     if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
         found = f"has shape {array.shape}" if array.ndim else f"is a single {type(values).__name__}"
         raise BlockidError(f"Signal {name!r} {found}. Give one number a sample, as a list or a 1-D array.")
@@ -141,9 +139,7 @@ class Record(Mapping[str, Signal]):
     @property
     def time(self) -> Signal:
         """The time of each sample: as recorded, or else counted from 0 in steps of `dt` (of 1 without it)."""
-        return (
-            np.arange(self._samples, dtype=_FLOAT) * (self._dt or 1.0) if self._time is None else self._time
-        )
+        return np.arange(self._samples, dtype=_FLOAT) * (self._dt or 1.0) if self._time is None else self._time
 
     @property
     def timed(self) -> bool:
@@ -170,9 +166,7 @@ class Record(Mapping[str, Signal]):
         if isinstance(key, str) and key in self._signals:
             return self._signals[key]
         if isinstance(key, str) and key in self._constants:
-            raise MissingSignalError(
-                f"{key!r} is a single number, not a signal. See record.constants[{key!r}]."
-            )
+            raise MissingSignalError(f"{key!r} is a single number, not a signal. See record.constants[{key!r}].")
         raise MissingSignalError(f"The record has no signal {key!r}. {suggestion(key, self._signals)}")
 
     def _cut(self, span: slice) -> "Record":
@@ -184,9 +178,7 @@ class Record(Mapping[str, Signal]):
             raise BlockidError("Slice a record forwards by whole sample numbers, as in record[100:500].")
         signals = {name: values[span] for name, values in self._signals.items()}
         if self._dt is None:
-            return Record(
-                signals, time=None if self._time is None else self._time[span], constants=self._constants
-            )
+            return Record(signals, time=None if self._time is None else self._time[span], constants=self._constants)
         # A short piece of a rounded clock says less about the step than the whole did.
         return Record.restore(signals, self._dt * stride, self.time[span], self._constants)
 
@@ -226,17 +218,13 @@ class Record(Mapping[str, Signal]):
         """
         dt = as_step(dt)
         if not (self.timed and self._samples):
-            raise BlockidError(
-                "The record has no clock to resample. Give it one with Record(record, dt=...)."
-            )
+            raise BlockidError("The record has no clock to resample. Give it one with Record(record, dt=...).")
         held = {name: self[name] for name in ([hold] if isinstance(hold, str) else hold)}
         time = self.time
         before, weight = place_grid(time, dt)
         after = np.where(weight > 0, before + 1, before)
         signals = {
-            name: values[before]
-            if name in held
-            else values[before] + weight * (values[after] - values[before])
+            name: values[before] if name in held else values[before] + weight * (values[after] - values[before])
             for name, values in self.items()
         }
         return Record.restore(signals, dt, time[0] + dt * np.arange(len(before)), self._constants)
@@ -273,9 +261,7 @@ def column_names(data: Any) -> list[Any]:
         return list(names)
     if hasattr(data, "keys"):
         return list(data.keys())
-    advice = (
-        "Read a file with bi.read(path)." if isinstance(data, str | PathLike) else "Try {'u': u, 'y': y}."
-    )
+    advice = "Read a file with bi.read(path)." if isinstance(data, str | PathLike) else "Try {'u': u, 'y': y}."
     raise BlockidError(f"Data must map names to signals, which a {type(data).__name__} does not. {advice}")
 
 
@@ -287,9 +273,7 @@ def match_column(wanted: Any, names: Sequence[Any], what: str = "column") -> Any
     if not matches:
         raise MissingSignalError(f"The data has no {what} {wanted!r}. {suggestion(wanted, names)}")
     if len(matches) > 1:
-        raise BlockidError(
-            f"The {what} {wanted!r} could be any of {listing(matches)}. Give each its own name."
-        )
+        raise BlockidError(f"The {what} {wanted!r} could be any of {listing(matches)}. Give each its own name.")
     return matches[0]
 
 

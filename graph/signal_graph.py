@@ -58,7 +58,7 @@ class SignalGraph(Storable, kind="graph"):
 
     @classmethod
     def series(cls, blocks: Mapping[str, Block], input: str = "u", dt: float | None = None) -> Self:
-        """A chain from an Input through the blocks in the order given. Blocks that are already wired stay so."""
+        """A chain from an Input through the blocks in the order given. Wired blocks keep their wires."""
         chain: dict[str, Block] = {input: Input()}
         previous = input
         for key, block in blocks.items():
@@ -82,9 +82,7 @@ class SignalGraph(Storable, kind="graph"):
     def signals(self) -> tuple[str, ...]:
         """The name of every signal, in the order in which the blocks were written."""
         position = {key: number for number, key in enumerate(self._blocks)}
-        return tuple(
-            sorted(self.wiring.order, key=lambda x: position.get(x, position.get(x.split(".")[0], 0)))
-        )
+        return tuple(sorted(self.wiring.order, key=lambda x: position.get(x, position.get(x.split(".")[0], 0))))
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -121,7 +119,7 @@ class SignalGraph(Storable, kind="graph"):
         return f"SignalGraph({{\n{lines}}}{'' if self._dt is None else f', dt={self._dt!r}'})"
 
     def __call__(self, *wire: str, **wires: str) -> Subsystem:
-        """This graph as a block of another: `motor("u")`, or by inner input, `motor(voltage="u", load="d")`."""
+        """This graph as a block: `motor("u")`, or by inner input, `motor(voltage="u", load="d")`."""
         if len(wire) == 1 == len(self.inputs) and not wires:
             wires = {self.inputs[0]: wire[0]}
         elif wire or set(wires) != set(self.inputs):
@@ -141,7 +139,7 @@ class SignalGraph(Storable, kind="graph"):
         return self.with_params(forgotten(self.wiring.blocks, names, keep))
 
     def with_params(self, values: Mapping[str, float | Free]) -> Self:
-        """A copy with these parameters changed. A number given to one of several tied unknowns goes to all."""
+        """A copy with these parameters changed. A number for one of several tied unknowns goes to all."""
         slots = self.layout.slots
         for name in values:
             if name not in slots:
@@ -151,7 +149,7 @@ class SignalGraph(Storable, kind="graph"):
         return self.of_parts(with_params(self._blocks, shared | dict(values)), self._dt)
 
     def replace(self, blocks: Mapping[str, Block]) -> Self:
-        """A copy with these blocks swapped in. One that is not wired keeps the old wires; a wired one may be new."""
+        """A copy with these blocks swapped in. An unwired one keeps the old wires; a wired one may be new."""
         changed = dict(self._blocks)
         _check_keys([key for key in blocks if key not in changed])
         for key, block in blocks.items():
@@ -205,7 +203,7 @@ class SignalGraph(Storable, kind="graph"):
         initial: Mapping[str, Any] | None = None,
         samples: int | None = None,
     ) -> dict[str, Any]:
-        """One run for each entry of `seeds` and of the lists in `params`. Each signal comes as (runs, samples)."""
+        """A run for each entry of `seeds` and of the lists in `params`. A signal is (runs, samples)."""
         return simulate_many(self, inputs, params or {}, seeds, noise, taps, initial, samples)
 
     def stepper(
@@ -220,7 +218,7 @@ class SignalGraph(Storable, kind="graph"):
         return Stepper(self, seed=seed, noise=noise, taps=taps, initial=initial)
 
     def to_networkx(self) -> Any:
-        """A MultiDiGraph. Each node holds its `block`, and each edge its `signal` and the `port` that it enters."""
+        """A MultiDiGraph. A node holds its `block`, and an edge its `signal` and the `port` it enters."""
         network = nx.MultiDiGraph(dt=self._dt)
         network.add_nodes_from((key, {"block": block()}) for key, block in self._blocks.items())
         for key, block in self._blocks.items():
@@ -241,9 +239,7 @@ class SignalGraph(Storable, kind="graph"):
             if not isinstance(block, Block):
                 raise BlockidError(f"Node {key!r} has no block. Add it with add_node({key!r}, block=...).")
             if len(edges) > 1 and {data.get("port") for _, _, data in edges} != set(range(len(edges))):
-                raise BlockidError(
-                    f"Node {key!r} has several inputs. Number their edges with port=0, port=1, ..."
-                )
+                raise BlockidError(f"Node {key!r} has several inputs. Number their edges with port=0, port=1, ...")
             edges.sort(key=lambda edge: edge[2].get("port", 0))
             blocks[key] = block(*(data.get("signal", source) for source, _, data in edges))
         return cls(blocks, network.graph.get("dt"))

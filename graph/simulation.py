@@ -1,7 +1,7 @@
 """The compiled simulator of a graph: its kernel, its parameter and state vectors, and its failures."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,10 +24,7 @@ def simulator(
 
     def build() -> Kernel:
         equations = graph.equations(dt, spread)
-        fed = {
-            key: Expr("input", (), i, spread and key in noisy)
-            for i, key in enumerate([*graph.inputs, *noisy])
-        }
+        fed = {key: Expr("input", (), i, spread and key in noisy) for i, key in enumerate([*graph.inputs, *noisy])}
         signals, updates = equations.step(equations.states, dict.fromkeys(noise_blocks(graph), 0.0) | fed)
         outputs = [signals[name] for name in taps]
         watched = sum([*(fed[key] for key in graph.inputs), *outputs])
@@ -60,15 +57,9 @@ def known_values(graph: "SignalGraph", noise: bool, given: Sequence[int] = ()) -
     if not layout.free.any():
         return values
     silent = () if noise else tuple(f"{key}." for key in noise_blocks(graph))
-    names = [
-        name
-        for name in layout.unknown_names()
-        if not name.startswith(silent) and layout.slots[name] not in given
-    ]
+    names = [name for name in layout.unknown_names() if not name.startswith(silent) and layout.slots[name] not in given]
     if names:
-        raise BlockidError(
-            f"Cannot simulate with {listing(names)} unknown. Fit the graph, or use with_params."
-        )
+        raise BlockidError(f"Cannot simulate with {listing(names)} unknown. Fit the graph, or use with_params.")
     return np.where(layout.free, 0.0, values)
 
 
@@ -79,36 +70,29 @@ def state_vector(equations: Equations, initial: Mapping[str, Any] | None) -> Arr
         raise BlockidError('initial maps a block to its state, as in {"y": [10.0]}.')
     for key, values in (initial or {}).items():
         if key not in equations.spans:
-            raise BlockidError(
-                f"initial names {key!r}, which is no block. {suggestion(key, equations.spans)}"
-            )
+            raise BlockidError(f"initial names {key!r}, which is no block. {suggestion(key, equations.spans)}")
         entries, own = as_signal(np.atleast_1d(values), key), state[equations.spans[key]]
         if len(entries) > len(own) or not np.isfinite(entries).all():
-            raise BlockidError(
-                f"Block {key!r} has {len(own)} state(s). Give at most that many finite numbers."
-            )
+            raise BlockidError(f"Block {key!r} has {len(own)} state(s). Give at most that many finite numbers.")
         own[: len(entries)] = entries
     return state
 
 
 def report_divergence(signals: Mapping[str, Array], graph: "SignalGraph", elapsed: int = 0) -> None:
     """Raise an error that names the first signal to stop being finite, if one does."""
-    faults = {
-        name: np.flatnonzero(~np.isfinite(signals[name]))[:1]
-        for name in graph.wiring.order
-        if name in signals
-    }
+    faults = {name: np.flatnonzero(~np.isfinite(signals[name]))[:1] for name in graph.wiring.order if name in signals}
     if found := [(int(where[0]), name) for name, where in faults.items() if len(where)]:
         sample, name = min(found, key=lambda fault: (fault[0], fault[1] not in graph.inputs))
-        _refuse(name, signals[name][sample], elapsed + sample, name in graph.inputs)
+        value, sample = signals[name][sample], elapsed + sample
+        if name in graph.inputs:
+            raise BlockidError(
+                f"Input {name!r} is {value} at sample {sample}. Fill the gap, or split the record there."
+            )
+        raise diverged(f"signal {name!r}", value, sample)
 
 
-def _refuse(name: str, value: float, sample: int, is_input: bool) -> NoReturn:
-    if is_input:
-        raise BlockidError(
-            f"Input {name!r} is {value} at sample {sample}. Fill the gap, or split the record there."
-        )
-    raise BlockidError(
-        f"The simulation diverged: signal {name!r} is {value} at sample {sample}. Check that the block and any "
+def diverged(what: str, value: float, sample: int) -> BlockidError:
+    return BlockidError(
+        f"The simulation diverged: {what} is {value} at sample {sample}. Check that the block and any "
         "loop round it are stable, and that its input stays where its equations are defined."
     )

@@ -15,6 +15,7 @@ from .files import Document, Storable, restore, stored
 from .record import Record, as_step
 from .simulation import (
     checked_signals,
+    diverged,
     known_values,
     noise_blocks,
     report_divergence,
@@ -58,7 +59,7 @@ class Stepper(Storable, kind="stepper"):
         return {key: states[span].tolist() for key, span in spans.items() if span.stop > span.start}
 
     def step(self, inputs: Any = None) -> Any:
-        """Advance by one sample (a mapping of input to number, giving a dict) or by a chunk (giving a Record)."""
+        """Advance by one sample (a number for each input, giving a dict) or a chunk (giving a Record)."""
         try:
             values = [inputs[name] for name in self.graph.inputs]
         except (LookupError, TypeError, ValueError):

@@ -27,11 +27,7 @@ def flattened(blocks: Mapping[str, Block], depth: int = 0) -> dict[str, Block]:
     flat: dict[str, Block] = {}
     for key, block in blocks.items():
         if not isinstance(block, Block):
-            hint = (
-                "Call it with the names of its inputs."
-                if callable(block)
-                else "Use a block, such as Gain(2)('u')."
-            )
+            hint = "Call it with the names of its inputs." if callable(block) else "Use a block, such as Gain(2)('u')."
             raise BlockidError(f"Block {key!r} is {block!r:.60}, which is not a block. {hint}")
         if len(block.inputs) != block.input_count():
             example = ", ".join(f"'signal{number + 1}'" for number in range(block.input_count()))
@@ -92,9 +88,7 @@ class Wiring:
             with blaming(key):
                 feedthrough, count = _traced(block, size, dt or 1.0)
                 if (operations := operations + count) > MOST_OPERATIONS:
-                    raise BlockidError(
-                        f"a time step takes over {MOST_OPERATIONS:,} operations. Lower the orders."
-                    )
+                    raise BlockidError(f"a time step takes over {MOST_OPERATIONS:,} operations. Lower the orders.")
             for name, direct in zip(signal_names(key, block), feedthrough, strict=True):
                 self.network.add_edges_from((wire, name, {"direct": wire in direct}) for wire in block.inputs)
         self.order = self._computing_order()
@@ -116,7 +110,8 @@ class Wiring:
             cycle = [wire for wire, _ in nx.find_cycle(direct)]
             raise BlockidError(
                 f"Algebraic loop: {' -> '.join([*cycle, cycle[0]])}. Each of {listing(cycle)} needs the one "
-                "before it within the same sample. Put a Delay in the loop, or give a transfer function in it b[0] = 0."
+                "before it within the same sample. Put a Delay in the loop, or give a transfer function "
+                "in it b[0] = 0."
             ) from None
 
 
@@ -131,7 +126,7 @@ def state_sizes(blocks: Mapping[str, Block], dt: float) -> list[int]:
 
 
 def _check_parameter_count(blocks: Mapping[str, Block]) -> None:
-    """Refuse a graph that would take long even to trace. Tables and the zeros of a delay cost no arithmetic."""
+    """Refuse a graph that would take long even to trace. Tables and zeros cost no arithmetic."""
     total = 0
     for key, block in blocks.items():
         working = (None for _, value, role in block.entries() if not (role.table or is_zero(value)))
@@ -143,7 +138,7 @@ def _check_parameter_count(blocks: Mapping[str, Block]) -> None:
 
 
 def _traced(block: Block, size: int, dt: float) -> tuple[list[set[str]], int]:
-    """Try the equations. Gives the wires that each output needs within the sample, and the count of operations."""
+    """Try the equations, for the wires that each output needs within the sample and a count of operations."""
     inputs, state = symbols("input", 1 if block.source else len(block.inputs)), symbols("state", size)
     unknown = {name: Expr("param") for name, value, role in block.entries() if not compiled_in(value, role)}
     bound = block.bound(unknown, dt)

@@ -42,9 +42,7 @@ class Conclusion:
         self.covariance = np.full((len(active), len(active)), math.nan)
         self.left = Leftovers((), (), uneven=False, negligible=False)
         if not math.isfinite(self.cost):
-            self.faults.append(
-                "The model diverges on this data. Try other orders, bounds, or starting values."
-            )
+            self.faults.append("The model diverges on this data. Try other orders, bounds, or starting values.")
             return
         self.left = leftovers(problem, theta)
         self._misjudged = not self._noise_level_agrees()
@@ -92,9 +90,7 @@ class Conclusion:
     def _check_bounds(self) -> None:
         problem = self.problem
         position = self.theta[problem.variables]
-        for index in np.flatnonzero(
-            self.active & ((position <= problem.lower) | (position >= problem.upper))
-        ):
+        for index in np.flatnonzero(self.active & ((position <= problem.lower) | (position >= problem.upper))):
             self.notes.append(
                 f"{problem.names[problem.variables[index]]} is at its bound, {position[index]:g}: "
                 "the data would take it further, and its standard error holds on one side only."

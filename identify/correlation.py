@@ -37,6 +37,8 @@ class Leftovers:
     """Whether the size of a residual follows an input, as when a nonlinearity is missed."""
     negligible: bool
     """Whether the residuals are down to rounding."""
+    share: float = 0.0
+    """The largest RMS of a residual relative to its signal's, where the cost gives that."""
 
     @property
     def white(self) -> bool:
@@ -55,8 +57,7 @@ def leftovers(problem: Problem, theta: Array) -> Leftovers:
         return Leftovers((), (), uneven=False, negligible=True)
     feeds = [problem.taps.feeds[key] for key in problem.graph.inputs]
     inputs = {
-        tap: _centred(np.concatenate([x.signals[tap][problem.skip :] for x in head.experiments]))
-        for tap in feeds
+        tap: _centred(np.concatenate([x.signals[tap][problem.skip :] for x in head.experiments])) for tap in feeds
     }
     lags = max(1, min(LAGS, residuals.shape[1] // 4))
     coloured, driven, uneven = [], [], False
@@ -66,15 +67,13 @@ def leftovers(problem: Problem, theta: Array) -> Leftovers:
         if _stands_out(scores) or scores @ scores > lags + 5 * np.sqrt(2 * lags):
             coloured.append(sensor.tap)
         # Feedback makes the present input depend on the present noise, so lag 0 proves nothing.
-        driven += [
-            (sensor.tap, x) for x in inputs if _stands_out(correlation_scores(residual, inputs[x], lags)[1:])
-        ]
+        driven += [(sensor.tap, x) for x in inputs if _stands_out(correlation_scores(residual, inputs[x], lags)[1:])]
         if sensor.kind == "exact" and not problem.criterion.gaps:
             size = _centred(residual * residual)
-            uneven |= any(
-                _stands_out(correlation_scores(size, _centred(x * x), 6)[1:]) for x in inputs.values()
-            )
-    return Leftovers(coloured, driven, uneven, negligible=False)
+            uneven |= any(_stands_out(correlation_scores(size, _centred(x * x), 6)[1:]) for x in inputs.values())
+    pairs = zip(residuals, problem.readings, strict=True) if problem.criterion.profiled else ()
+    share = max((residual.std() / (readings.std() or 1.0) for residual, readings in pairs), default=0.0)
+    return Leftovers(coloured, driven, uneven, negligible=False, share=share)
 
 
 def _centred(values: Array) -> Array:
@@ -94,8 +93,6 @@ def unexplained_start(problem: Problem, theta: Array) -> int:
         return 0
     squares = [residual * residual for residual in problem.residuals(theta)]
     later = np.concatenate([square[:, memory:] for square in squares], axis=1).mean(axis=1)
-    early = (np.mean([square[:, :memory] for square in squares], axis=0) / (later[:, None] + 1e-300)).max(
-        axis=0
-    )
+    early = (np.mean([square[:, :memory] for square in squares], axis=0) / (later[:, None] + 1e-300)).max(axis=0)
     excess = np.cumsum(early - 4)
     return problem.skip + int(np.argmax(excess)) + 1 if excess.max() > 50 else 0

@@ -70,9 +70,7 @@ class Criterion:
         levels = [f"{key}.std" for key in self.prediction.noises]
         unknowns = [self.graph.params.get(name) for name in levels if name not in held]
         plain = [
-            x
-            for x in unknowns
-            if (getattr(x, "bounds", None), getattr(x, "name", 0)) == ((-np.inf, np.inf), None)
+            x for x in unknowns if (getattr(x, "bounds", None), getattr(x, "name", 0)) == ((-np.inf, np.inf), None)
         ]
         return len(plain) == len(levels)
 
@@ -117,9 +115,7 @@ class Criterion:
         if self.profiled:
             errors = [term(x).residual * x.spread for x in observations]
             costs, rows = [error * error / 2 for error in errors], [[error] for error in errors]
-            totals = [
-                total for cost, x in zip(costs, observations, strict=True) for total in (cost, x.present)
-            ]
+            totals = [total for cost, x in zip(costs, observations, strict=True) for total in (cost, x.present)]
         else:
             terms = [term(observation, self.loss) for observation in observations]
             totals = costs = [sum(x.cost for x in terms)]
@@ -129,9 +125,7 @@ class Criterion:
     def recorder(self, signals: tuple[str, ...]) -> Kernel:
         """The kernel that records these signals, and then each sensor's residual."""
         if signals not in self._recorders:
-            residuals = [
-                term(observation, self.loss).residual for observation in self.prediction.observations
-            ]
+            residuals = [term(observation, self.loss).residual for observation in self.prediction.observations]
             outputs = [*(self.prediction.signals[name] for name in signals), *residuals]
             self._recorders[signals] = compile_program(self.program(outputs=outputs))
         return self._recorders[signals]
@@ -144,9 +138,7 @@ def flow_order(graph: SignalGraph) -> list[str]:
         wiring, start = graph.wiring, object()
         network = nx.DiGraph(wiring.network)
         # Starting from the inputs makes the walk enter each loop where the signal does.
-        roots = sorted(
-            wiring.order, key=lambda name: (name not in graph.inputs, network.in_degree(name) > 0, name)
-        )
+        roots = sorted(wiring.order, key=lambda name: (name not in graph.inputs, network.in_degree(name) > 0, name))
         network.add_edges_from((start, name) for name in roots)
         signals = list(nx.dfs_postorder_nodes(network, start))[-2::-1]
         return list(dict.fromkeys(wiring.producers[name] for name in signals))

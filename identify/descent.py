@@ -16,11 +16,11 @@ _LARGEST_LOG_STEP = 1.5
 class Descent:
     """Estimates on their way downhill. Each has its own damping, and none depends on the others."""
 
-    def __init__(
-        self, problem: Problem, thetas: Array, active: Mask | None = None, damping: float = 1e-3
-    ) -> None:
+    def __init__(self, problem: Problem, thetas: Array, active: Mask | None = None, damping: float = 1e-3) -> None:
         self.problem, self.thetas = problem, np.array(thetas, ndmin=2)
         self.active = np.ones(len(problem.variables), dtype=bool) if active is None else active
+        self.anchored = np.zeros((len(self.thetas), len(self.active)), dtype=bool)
+        """Variables that single estimates leave alone."""
         self.at = problem.evaluate(self.thetas)
         self.damping = np.full(len(self.thetas), damping)
 
@@ -39,7 +39,7 @@ class Descent:
     def keep(self, count: int) -> "Descent":
         """Drop all but the lowest `count`, and sort those."""
         rows = np.argsort(self.cost, kind="stable")[:count]
-        self.thetas, self.damping = self.thetas[rows], self.damping[rows]
+        self.thetas, self.damping, self.anchored = self.thetas[rows], self.damping[rows], self.anchored[rows]
         self.at = Evaluation(self.cost[rows], self.at.gradient[rows], self.at.hessian[rows])
         return self
 
@@ -91,7 +91,7 @@ class Descent:
         problem, gradient = self.problem, self.at.gradient[rows]
         position = self.thetas[rows][..., problem.variables]
         pressed = np.where(gradient > 0, position <= problem.lower, position >= problem.upper)
-        return self.active & ~pressed  # type: ignore[no-any-return]
+        return self.active & ~(pressed | self.anchored[rows])  # type: ignore[no-any-return]
 
     def newton_steps(self, rows: Any, damping: Array) -> tuple[Array, Array]:
         """Solve (H + damping diag(H)) step = -gradient. Also returns the fall in cost that each step promises."""

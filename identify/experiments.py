@@ -28,9 +28,7 @@ class Experiment:
     samples: int
 
     def __getitem__(self, span: slice) -> "Experiment":
-        signals, codes = (
-            {name: values[span] for name, values in part.items()} for part in (self.signals, self.codes)
-        )
+        signals, codes = ({name: values[span] for name, values in part.items()} for part in (self.signals, self.codes))
         return replace(self, signals=signals, codes=codes, samples=len(range(self.samples)[span]))
 
     def columns(self, inputs: Sequence[str], sensors: Sequence[Sensor]) -> list[Array]:
@@ -47,9 +45,7 @@ def tapped_records(taps: Taps, data: Any) -> tuple[list[Record], float | None]:
     records = [select(part, taps.columns) for part in (data if is_several(data) else [data])]
     steps = [step for record in records if (step := taps.model.sample_time(record.dt)) is not None]
     if steps and not np.allclose(steps, steps[0], rtol=1e-4, atol=0):
-        raise BlockidError(
-            f"The experiments have sample times from {min(steps):g} to {max(steps):g}. Resample them."
-        )
+        raise BlockidError(f"The experiments have sample times from {min(steps):g} to {max(steps):g}. Resample them.")
     return records, steps[0] if steps else None
 
 
@@ -64,14 +60,10 @@ def experiment_of(taps: Taps, record: Mapping[str, Array], first: int = 0, label
     def refuse(tap: str, faulty: Any, advice: str) -> None:
         if faulty.any():
             index = int(np.argmax(faulty))
-            raise BlockidError(
-                f"Tap {tap!r} is {signals[tap][index]:g} at sample {first + index}{label}. {advice}"
-            )
+            raise BlockidError(f"Tap {tap!r} is {signals[tap][index]:g} at sample {first + index}{label}. {advice}")
 
     for tap in taps.feeds.values():
-        refuse(
-            tap, ~np.isfinite(signals[tap]), "It drives the model: fill the gap, or split the record there."
-        )
+        refuse(tap, ~np.isfinite(signals[tap]), "It drives the model: fill the gap, or split the record there.")
     codes = {}
     for sensor in taps.sensors:
         readings = signals[sensor.tap]
@@ -86,24 +78,14 @@ def _codes(taps: Taps, sensor: Sensor, readings: Array) -> tuple[Array, str]:
     block = taps.model[sensor.tap]
     if sensor.kind == "censored":
         return _limit_codes(block, readings), "That is beyond the sensor's limits. Check them, or the units."
-    settings = {
-        name: value for name, value in block.parameters().items() if not name.startswith("thresholds")
-    }
+    settings = {name: value for name, value in block.parameters().items() if not name.startswith("thresholds")}
     if unknown := [name for name, value in settings.items() if isinstance(value, Free)]:
-        raise BlockidError(
-            f"Tap {sensor.tap!r} cannot be read while its {listing(unknown)} is unknown. Give it."
-        )
+        raise BlockidError(f"Tap {sensor.tap!r} cannot be read while its {listing(unknown)} is unknown. Give it.")
     levels = getattr(block, "readings", tuple)()
     if len(set(levels)) < len(levels):
-        raise BlockidError(
-            f"Tap {sensor.tap!r} has the same level for two cells. Merge them, or tell them apart."
-        )
-    shown = (
-        f" ({', '.join(f'{level:g}' for level in levels[:8])}{', ...' * (len(levels) > 8)})" if levels else ""
-    )
-    return block.codes(
-        readings
-    ), f"That is not one of the quantizer's levels{shown}. Check them, or the column."
+        raise BlockidError(f"Tap {sensor.tap!r} has the same level for two cells. Merge them, or tell them apart.")
+    shown = f" ({', '.join(f'{level:g}' for level in levels[:8])}{', ...' * (len(levels) > 8)})" if levels else ""
+    return block.codes(readings), f"That is not one of the quantizer's levels{shown}. Check them, or the column."
 
 
 def _limit_codes(block: Any, readings: Array) -> Array:

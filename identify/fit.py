@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from statistics import NormalDist
+from os import PathLike
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
 from ..graph.files import Document, Storable, restore, stored
 from ..graph.record import MissingSignalError
+from .bands import POINTS, Band, FrequencyResponse, UncertainBlock, normal_reach
 from .experiments import Experiment, is_several, prepare
 from .problem import Problem, Values
 from .report import report
@@ -32,9 +33,7 @@ class StandardErrors(dict[str, float]):
 
     def __missing__(self, name: str) -> float:
         if name not in self._parameters:
-            raise MissingSignalError(
-                f"The model has no parameter {name!r}. {suggestion(name, self._parameters)}"
-            )
+            raise MissingSignalError(f"The model has no parameter {name!r}. {suggestion(name, self._parameters)}")
         return 0.0
 
 
@@ -78,11 +77,7 @@ class Fit(Storable, kind="fit"):
     @cached_property
     def graph(self) -> SignalGraph:
         """The model with numbers in it."""
-        names = [
-            name
-            for name in self.model.layout.unknown_names()
-            if math.isfinite(self.values.get(name, math.nan))
-        ]
+        names = [name for name in self.model.layout.unknown_names() if math.isfinite(self.values.get(name, math.nan))]
         graph = self.model.with_params({name: self.values[name] for name in names})
         return graph if graph.dt == self.dt else SignalGraph.of_parts(graph.blocks, self.dt)
 
@@ -94,17 +89,13 @@ class Fit(Storable, kind="fit"):
     def stderr(self) -> Mapping[str, float]:
         """The standard error of each estimated parameter; NaN where it is unidentifiable."""
         errors, slots = np.sqrt(np.diag(self.covariance)).tolist(), self.model.layout.slots
-        by_slot = {
-            slots[name]: error for name, error in zip(self.estimated, errors, strict=True) if name in slots
-        }
+        by_slot = {slots[name]: error for name, error in zip(self.estimated, errors, strict=True) if name in slots}
         listed = {name: by_slot[slots[name]] for name in self.model.params if slots[name] in by_slot}
         return StandardErrors(listed, list(slots))
 
     def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
         """The confidence interval of each estimated parameter, cut to its bounds."""
-        if not 0 < level < 1:
-            raise BlockidError(f"level is {level!r}, but must lie between 0 and 1, as in 0.95.")
-        reach, layout = NormalDist().inv_cdf((1 + level) / 2), self.model.layout
+        reach, layout = normal_reach(level), self.model.layout
         return {
             name: (
                 max(self.values[name] - reach * error, float(layout.lower[layout.slots[name]])),
@@ -116,9 +107,7 @@ class Fit(Storable, kind="fit"):
     @property
     def noise_std(self) -> Mapping[str, float]:
         """The size of the white measurement noise at each tap that no noise block reaches."""
-        return MappingProxyType(
-            {x.tap: self.values[f"{x.own_noise}.std"] for x in self.taps.sensors if x.own_noise}
-        )
+        return MappingProxyType({x.tap: self.values[f"{x.own_noise}.std"] for x in self.taps.sensors if x.own_noise})
 
     @property
     def aic(self) -> float:
@@ -212,6 +201,41 @@ class Fit(Storable, kind="fit"):
         """Whether the residuals are white and unrelated to past inputs, on the fitted data or other."""
         return residual_tests(self, data, lags, level)
 
+    def uncertain_block(self, name: str) -> UncertainBlock:
+        return UncertainBlock(self.model, name, self.dt, self.values, self.estimated, self.covariance)
+
+    def block_input(self, name: str, data: Any = None) -> Array:
+        """The values that enter the static block that makes a signal, over all experiments."""
+        block, signals = self.uncertain_block(name), self.signals if data is None else self.reconstruct(data)
+        block.check("static")
+        wire = self.graph[block.key].inputs[0]
+        values = np.concatenate([x[wire] for x in (signals if isinstance(signals, list) else [signals])])
+        return values[np.isfinite(values)]
+
+    def curve(self, name: str, at: Any = None, level: float = 0.95) -> Band:
+        """A static block's output with its band, at these inputs or over those that the data reached."""
+        if at is None:
+            seen = self.block_input(name) if self.experiments else np.zeros(0)
+            if not len(seen):
+                raise BlockidError(f"This fit does not hold the input of {name!r}. Give its values as at=...")
+            at = np.linspace(seen.min(), seen.max(), POINTS)
+        return self.uncertain_block(name).curve(at, level)
+
+    def frequency_response(
+        self, name: str, frequencies: Any = None, level: float = 0.95, input: str | None = None
+    ) -> FrequencyResponse:
+        """A linear block's response with its bands, at frequencies in hertz. `input` picks one of several."""
+        if frequencies is None:
+            slowest = 1 / min(max(self.samples, 1000), 10_000)
+            frequencies = np.geomspace(slowest, 0.5, POINTS) / (self.dt or 1.0)
+        return self.uncertain_block(name).frequency_response(frequencies, level, input)
+
+    def report(self, path: str | PathLike[str], data: Any = None, skip: int = 0, horizon: int | None = None) -> None:
+        """Write one self-contained HTML page. Its scores are those of `compare(data, skip, horizon)`."""
+        from .page import write_page
+
+        write_page(self, path, data, skip, horizon)
+
     def __repr__(self) -> str:
         return report(self)
 
@@ -238,9 +262,7 @@ class Fit(Storable, kind="fit"):
             taps=Taps(restore(document["model"], custom), document["taps"], document["uncensored"]),
             values={name: math.nan if x is None else float(x) for name, x in document["values"].items()},
             covariance=np.array(document["covariance"], dtype=float).reshape(size, size),
-            log_likelihood=-math.inf
-            if document["log_likelihood"] is None
-            else float(document["log_likelihood"]),
+            log_likelihood=-math.inf if document["log_likelihood"] is None else float(document["log_likelihood"]),
             history=Record(document["history"], time=document["history_time"]),
             **{name: document[name] for name in _PLAIN_FIELDS},
         )

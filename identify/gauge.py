@@ -54,10 +54,7 @@ def gain_entries(block: Block) -> list[str]:
 def readers(graph: SignalGraph) -> dict[str, list[str]]:
     """The blocks that read each signal."""
     wiring = graph.wiring
-    return {
-        x: list(dict.fromkeys(wiring.producers[y] for y in wiring.network.successors(x)))
-        for x in wiring.order
-    }
+    return {x: list(dict.fromkeys(wiring.producers[y] for y in wiring.network.successors(x))) for x in wiring.order}
 
 
 class _Trader:
@@ -115,18 +112,14 @@ class _Trader:
         for name, value in changes.items():
             slot, given = layout.slots[name], self.graph.params[name]
             movable = isinstance(given, Free) and given.name is None and name not in self.pinned
-            if not (
-                layout.lower[slot] <= value <= layout.upper[slot] if movable else value == self.values[name]
-            ):
+            if not (layout.lower[slot] <= value <= layout.upper[slot] if movable else value == self.values[name]):
                 return None
         return changes
 
     def _scale_states(self, scaled: Collection[str], gain: float) -> None:
         dt = self.problem.dt or 1.0
         for key, block in self.graph.wiring.blocks.items():
-            gains = [
-                gain if set(side) & set(scaled) else 1.0 for side in (block.inputs, signal_names(key, block))
-            ]
+            gains = [gain if set(side) & set(scaled) else 1.0 for side in (block.inputs, signal_names(key, block))]
             factors = block.rescaled_state([1.0] * block.state_size(dt), *gains)
             for first, *_ in block.initial_unknowns(dt):
                 for number in range(len(self.problem.experiments)):
@@ -139,18 +132,12 @@ def _scale_setters(graph: SignalGraph) -> list[tuple[str, list[str]]]:
 
     def rank(key: str) -> int:
         block = blocks[key]
-        return [isinstance(block, TransferFunction), isinstance(block, Gain), bool(block.source), True].index(
-            True
-        )
+        return [isinstance(block, TransferFunction), isinstance(block, Gain), bool(block.source), True].index(True)
 
-    return [
-        (key, gains) for key in sorted(flow_order(graph), key=rank) if (gains := gain_entries(blocks[key]))
-    ]
+    return [(key, gains) for key in sorted(flow_order(graph), key=rank) if (gains := gain_entries(blocks[key]))]
 
 
-def normalise(
-    problem: Problem, values: Values, stderr: Mapping[str, float] | None = None
-) -> tuple[Values, Pins]:
+def normalise(problem: Problem, values: Values, stderr: Mapping[str, float] | None = None) -> tuple[Values, Pins]:
     """The equivalent estimate in which each tradable gain is settled by setting one coefficient to 1.
 
     That is the first one clearly away from 0, or the largest where there are no standard errors to tell by.
@@ -200,9 +187,7 @@ def _absorbs_offset(block: Block) -> bool:
     """Whether the block's unknowns can make up for a constant added to its input."""
     if isinstance(block, Polynomial) and isinstance(block.basis, str):
         return all(isinstance(value, Free) for value in block.coefficients)
-    movable = (
-        block.knots if isinstance(block, Curve) else block.thresholds if isinstance(block, Quantizer) else ()
-    )
+    movable = block.knots if isinstance(block, Curve) else block.thresholds if isinstance(block, Quantizer) else ()
     return bool(movable) and all(isinstance(value, Free) for value in movable)
 
 
@@ -218,9 +203,7 @@ def traded_offsets(taps: Taps) -> Pins:
         if signal in shifted or signal in measured or len(reading[signal]) > 1 or block is None:
             return False
         passes = isinstance(block, TransferFunction | Gain | Delay | Sum)
-        return signal in offsets or (
-            passes and any(can_cancel(wire, [*shifted, signal]) for wire in block.inputs)
-        )
+        return signal in offsets or (passes and any(can_cancel(wire, [*shifted, signal]) for wire in block.inputs))
 
     def is_cancelled(signal: str, shifted: list[str]) -> bool:
         shifted.append(signal)

@@ -25,19 +25,13 @@ def open_combinations(problem: Problem, theta: Array, active: Mask, information:
         names = [problem.names[problem.variables[index]] for index in group]
         finding = _finding(names, group, projector, information, theta[problem.variables])
         if structural[group].any():
-            notes.append(
-                f"Not identifiable: {finding}, whatever the input. Fix one of them, or tap another signal."
-            )
+            notes.append(f"Not identifiable: {finding}, whatever the input. Fix one of them, or tap another signal.")
         else:
-            notes.append(
-                f"Poor excitation: with this input, {finding}. Use one with more levels and frequencies."
-            )
+            notes.append(f"Poor excitation: with this input, {finding}. Use one with more levels and frequencies.")
     return notes
 
 
-def _finding(
-    names: list[str], group: list[int], projector: Array, information: Information, values: Array
-) -> str:
+def _finding(names: list[str], group: list[int], projector: Array, information: Information, values: Array) -> str:
     if len(names) == 1:
         return f"{names[0]} has no effect on the taps"
     if len(names) == 2:

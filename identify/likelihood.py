@@ -83,9 +83,7 @@ def _fisher_rows(observation: Observation, of_mean: float, of_spread: float) -> 
 def _normal(observation: Observation) -> Term:
     """z^2 / 2 + ln(s) + ln(2 pi) / 2, with z = (y - m) / s."""
     z = _standardised(observation)
-    return Term(
-        z * z / 2 + (np.log(observation.spread) + HALF_LOG_TWO_PI), _fisher_rows(observation, 1, 2), z
-    )
+    return Term(z * z / 2 + (np.log(observation.spread) + HALF_LOG_TWO_PI), _fisher_rows(observation, 1, 2), z)
 
 
 def _student(observation: Observation) -> Term:
@@ -93,9 +91,7 @@ def _student(observation: Observation) -> Term:
     z, n = _standardised(observation), _STUDENT_DEGREES
     constant = math.lgamma(n / 2) - math.lgamma((n + 1) / 2) + math.log(n * math.pi) / 2
     cost = (n + 1) / 2 * np.log(1 + z * z / n) + (np.log(observation.spread) + constant)
-    return Term(
-        cost, _fisher_rows(observation, (n + 1) / (n + 3), 2 * n / (n + 3)), (n + 1) * z / (n + z * z)
-    )
+    return Term(cost, _fisher_rows(observation, (n + 1) / (n + 3), 2 * n / (n + 3)), (n + 1) * z / (n + z * z))
 
 
 @dataclass(frozen=True)
@@ -138,9 +134,7 @@ def standard_cell(observation: Observation) -> Cell:
     near_share = np.where(outside, 1.0, density) / mass
     mean, far_share = near_share * (1 - decay), near_share * decay
     shrinkage = clip(mean * (mean - near) + width * far_share, 1e-300, 1.0)
-    return Cell(
-        -np.log(mass) - np.where(outside, log_density, 0.0), side, near, width, mean, far_share, shrinkage
-    )
+    return Cell(-np.log(mass) - np.where(outside, log_density, 0.0), side, near, width, mean, far_share, shrinkage)
 
 
 def cell_term(observation: Observation) -> Term:
@@ -165,9 +159,7 @@ def mills_ratio(x: Value) -> Value:
     terms: list[Value] = list(_mills_coefficients())
     while len(terms) > 1:
         # Estrin's scheme: a tree of short chains, where Horner's rule is one long one.
-        terms = [
-            terms[i] + t * terms[i + 1] if i + 1 < len(terms) else terms[i] for i in range(0, len(terms), 2)
-        ]
+        terms = [terms[i] + t * terms[i + 1] if i + 1 < len(terms) else terms[i] for i in range(0, len(terms), 2)]
         t = t * t
     return terms[0] * inverse
 
@@ -177,15 +169,11 @@ def _mills_coefficients() -> tuple[float, ...]:
     def scaled_ratio(t: float) -> float:
         x = _MILLS_PIVOT * (1 + t) / (1 - t)
         if x < 3:
-            return (
-                (x + _MILLS_PIVOT) * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2 + HALF_LOG_TWO_PI) / 2
-            )
+            return (x + _MILLS_PIVOT) * math.erfc(x / math.sqrt(2)) * math.exp(x * x / 2 + HALF_LOG_TWO_PI) / 2
         fraction = x
         for depth in range(100, 0, -1):
             fraction = x + depth / fraction
         return (x + _MILLS_PIVOT) / fraction
 
     chebyshev = np.polynomial.chebyshev
-    return tuple(
-        chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(scaled_ratio), _MILLS_DEGREE)).tolist()
-    )
+    return tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(scaled_ratio), _MILLS_DEGREE)).tolist())

@@ -44,15 +44,11 @@ def missed_offset(conclusion: Conclusion, solve: Callable[[Problem], Any]) -> li
     gain = conclusion.cost - solution.problem.evaluate(solution.theta[None]).cost[0]
     better = {name.replace("[bare]", ""): x for name, x in solution.problem.values(solution.theta).items()}
     before = conclusion.theta[problem.variables]
-    moves = np.abs(
-        [better.get(problem.names[slot], x) - x for slot, x in zip(problem.variables, before, strict=True)]
-    )
+    moves = np.abs([better.get(problem.names[slot], x) - x for slot, x in zip(problem.variables, before, strict=True)])
     matters = (moves > 2 * np.sqrt(np.diag(conclusion.covariance))) & (moves > 0.01 * np.abs(before))
     if gain < _DECISIVE or not (matters[~problem.is_state].any() or gain > conclusion.count / 2):
         return []
-    found = " and ".join(
-        f"{better[f'{signal}[offset].value']:.4g} at {tap!r}" for tap, signal in analog.items()
-    )
+    found = " and ".join(f"{better[f'{signal}[offset].value']:.4g} at {tap!r}" for tap, signal in analog.items())
     return [
         f"The data has an offset that the model lacks (about {found}), which distorts the estimates. "
         "Add a Constant(Free()) there with a Sum, or subtract the operating point."

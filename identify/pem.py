@@ -74,9 +74,7 @@ class PEM(Identifier):
                 "standard errors are too large, often ten times or more."
             )
         if problem.skip:
-            notes.append(
-                f"The first {problem.skip} samples are left out: they answer inputs from before the record."
-            )
+            notes.append(f"The first {problem.skip} samples are left out: they answer inputs from before the record.")
         return conclusion.fit(repr(self), solution.pins, history, notes)
 
     def solve(self, problem: Problem) -> Solution:
@@ -97,9 +95,7 @@ class PEM(Identifier):
         values, pins = normalise(problem, problem.values(descent.best), errors) if errors else (None, anchors)
         active = ~problem.mask(pins.names) & (stated | ~problem.is_state)
         pins = Pins([*pins.names, *offsets.names], [*pins.notes, *offsets.notes])
-        return Solution(
-            problem, problem.vector(values) if values else descent.best, active, settled, pins, path
-        )
+        return Solution(problem, problem.vector(values) if values else descent.best, active, settled, pins, path)
 
     def _finished(self, problem: Problem, active: Mask, path: list[Array]) -> Descent:
         """The last descent, with the initial state only if the data needs it."""
@@ -143,6 +139,4 @@ def _check_enough(problem: Problem) -> None:
 def _standard_errors(problem: Problem, values: dict[str, float], pins: Pins) -> dict[str, float]:
     hessian = problem.evaluate(problem.vector(values)[None]).hessian[0]
     errors = np.sqrt(np.diag(inverted(hessian, ~problem.mask(pins.names)).inverse))
-    return {
-        problem.names[slot]: error for slot, error in zip(problem.variables, errors.tolist(), strict=True)
-    }
+    return {problem.names[slot]: error for slot, error in zip(problem.variables, errors.tolist(), strict=True)}

@@ -36,15 +36,11 @@ class Prediction:
 class Readings:
     """The symbols for a predictor's columns."""
 
-    def __init__(
-        self, graph: SignalGraph, equations: Equations, sensors: Sequence[Sensor], gaps: bool
-    ) -> None:
+    def __init__(self, graph: SignalGraph, equations: Equations, sensors: Sequence[Sensor], gaps: bool) -> None:
         count = len(graph.inputs)
         self.inputs = dict(zip(graph.inputs, symbols("input", count), strict=True))
         self.values = dict(zip(sensors, symbols("input", len(sensors), first=count), strict=True))
-        self._codes = dict(
-            zip(sensors, symbols("input", len(sensors), first=count + len(sensors)), strict=True)
-        )
+        self._codes = dict(zip(sensors, symbols("input", len(sensors), first=count + len(sensors)), strict=True))
         self.column_count = count + 2 * len(sensors)
         self._blocks, self._gaps = equations.blocks, gaps
 
@@ -52,11 +48,7 @@ class Readings:
         return self.values[sensor] == self.values[sensor] if self._gaps else 1.0
 
     def measured_or(self, sensor: Sensor, estimate: Value) -> Value:
-        return (
-            np.where(self.present(sensor), self.values[sensor], estimate)
-            if self._gaps
-            else self.values[sensor]
-        )
+        return np.where(self.present(sensor), self.values[sensor], estimate) if self._gaps else self.values[sensor]
 
     def observation(self, sensor: Sensor, mean: Value, spread: Value) -> Observation:
         reading, present = self.values[sensor], self.present(sensor)
@@ -93,17 +85,13 @@ def invert(
     draws = dict(zip(symbols("input", len(keys), first=readings.column_count), keys, strict=True))
     by_signal = {sensor.reading: sensor for sensor in sensors}
     computed: dict[str, Value] = {}
-    at_gaps = dict(
-        zip(sensors, symbols("input", len(sensors), first=readings.column_count + len(keys)), strict=True)
-    )
+    at_gaps = dict(zip(sensors, symbols("input", len(sensors), first=readings.column_count + len(keys)), strict=True))
 
     def measured(name: str, value: Value) -> Value:
         computed[name] = value
         return readings.measured_or(by_signal[name], at_gaps[by_signal[name]]) if name in by_signal else value
 
-    signals, updates = equations.step(
-        equations.states, readings.inputs | {k: e for e, k in draws.items()}, measured
-    )
+    signals, updates = equations.step(equations.states, readings.inputs | {k: e for e, k in draws.items()}, measured)
     sizes = {getattr(equations.blocks[key], "std", None) for key in keys} if unit_noise else set()
     raw = [computed[name] for sensor in sensors for name in (sensor.analog, sensor.reading)]
     flat = substituted([*raw, *updates, *signals.values()], {x: 1.0 for x in sizes if isinstance(x, Expr)})

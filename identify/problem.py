@@ -67,14 +67,10 @@ class Problem:
         self._columns = [experiment.columns(inputs, self.sensors) for experiment in experiments]
         self.samples = sum(experiment.samples for experiment in experiments)
         self.slots, unknowns = len(layout.names), len(criterion.initial_names)
-        states = [
-            f"{name}@{number}" for number in range(len(experiments)) for name in criterion.initial_names
-        ]
+        states = [f"{name}@{number}" for number in range(len(experiments)) for name in criterion.initial_names]
         self.names = [*layout.names, *states]
         lanes = criterion.lane_slots
-        by_experiment = [
-            np.where(lanes < self.slots, lanes, lanes + n * unknowns) for n in range(len(experiments))
-        ]
+        by_experiment = [np.where(lanes < self.slots, lanes, lanes + n * unknowns) for n in range(len(experiments))]
         self.variables = np.concatenate([lanes, *(row[lanes >= self.slots] for row in by_experiment[1:])])
         position = np.zeros(len(self.names), dtype=int)
         position[self.variables] = np.arange(len(self.variables))
@@ -83,9 +79,7 @@ class Problem:
         endless = np.full(len(states), math.inf)
         self.lower = np.concatenate([layout.lower, -endless])[self.variables]
         self.upper = np.concatenate([layout.upper, endless])[self.variables]
-        self.positive = np.array(
-            [i < self.slots and layout.roles[i].positive for i in self.variables], dtype=bool
-        )
+        self.positive = np.array([i < self.slots and layout.roles[i].positive for i in self.variables], dtype=bool)
 
     def on(self, experiments: Sequence[Experiment], skip: int = 0) -> "Problem":
         """The same model on other data."""
@@ -122,24 +116,18 @@ class Problem:
     @cached_property
     def readings(self) -> list[Array]:
         """Each sensor's readings over all experiments, without the gaps."""
-        joined = (
-            np.concatenate([x.signals[sensor.tap] for x in self.experiments]) for sensor in self.sensors
-        )
+        joined = (np.concatenate([x.signals[sensor.tap] for x in self.experiments]) for sensor in self.sensors)
         return [values[~np.isnan(values)] for values in joined] if self.criterion.gaps else list(joined)
 
     @cached_property
     def _floors(self) -> Array:
-        return np.array(
-            [RESOLUTION**2 * (values @ values) / max(len(values), 1) + 1e-300 for values in self.readings]
-        )
+        return np.array([RESOLUTION**2 * (values @ values) / max(len(values), 1) + 1e-300 for values in self.readings])
 
     def initial_states(self, thetas: Array, experiment: int) -> Array:
         """The predictor's state at the start of an experiment, a row for each estimate."""
         criterion, count = self.criterion, len(self.criterion.initial_names)
         states = np.zeros((len(thetas), len(criterion.prediction.states)))
-        states[:, criterion.initial_entries] = thetas[
-            :, self.slots + experiment * count + criterion.initial_owners
-        ]
+        states[:, criterion.initial_entries] = thetas[:, self.slots + experiment * count + criterion.initial_owners]
         return states
 
     def frames(self, kernel: Kernel, thetas: Array, experiment: int, cuts: Sequence[int]) -> Iterator[Frame]:
@@ -147,9 +135,7 @@ class Problem:
         parameters = np.ascontiguousarray(thetas[:, : self.slots])
         states = kernel.initial_states(self.initial_states(thetas, experiment))
         for start, stop in pairwise(cuts):
-            yield kernel.run(
-                parameters, states, [column[start:] for column in self._columns[experiment]], stop - start
-            )
+            yield kernel.run(parameters, states, [column[start:] for column in self._columns[experiment]], stop - start)
 
     def _scored_frames(self, thetas: Array, pieces: int = 1) -> Iterator[tuple[Frame, NDArray[np.intp]]]:
         for number, experiment in enumerate(self.experiments):
@@ -181,9 +167,7 @@ class Problem:
 
     def evaluate(self, thetas: Array) -> Evaluation:
         with np.errstate(all="ignore"):
-            totals, gradients, grams = map_rows(
-                self._sums, thetas, self.samples * (1 + len(self.variables) // 8)
-            )
+            totals, gradients, grams = map_rows(self._sums, thetas, self.samples * (1 + len(self.variables) // 8))
             if self.criterion.profiled:
                 # With each noise variance at its best value, the mean square, the cost is n/2 ln(variance).
                 variances = self._variances(totals)
@@ -218,12 +202,8 @@ class Problem:
     def traces(self, thetas: Array, signals: Sequence[str], experiment: int = 0) -> Array:
         """Estimated signals, and after them each sensor's residual, indexed by signal, estimate and sample."""
         kernel = self.criterion.recorder(tuple(signals))
-        return next(
-            self.frames(kernel, thetas, experiment, [0, self.experiments[experiment].samples])
-        ).outputs
+        return next(self.frames(kernel, thetas, experiment, [0, self.experiments[experiment].samples])).outputs
 
     def residuals(self, theta: Array) -> list[Array]:
         """For each experiment, a row for each sensor. They are 0 at gaps, and white if the model is right."""
-        return [
-            self.traces(theta[None], (), number)[:, 0, self.skip :] for number in range(len(self.experiments))
-        ]
+        return [self.traces(theta[None], (), number)[:, 0, self.skip :] for number in range(len(self.experiments))]

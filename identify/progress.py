@@ -23,9 +23,7 @@ class Progress:
         elif self._due is not None and time.monotonic() > self._due:
             from tqdm import tqdm
 
-            self._bar = tqdm(
-                desc=self._title, total=self._total, initial=self._done, leave=False, unit=" steps"
-            )
+            self._bar = tqdm(desc=self._title, total=self._total, initial=self._done, leave=False, unit=" steps")
 
     def __enter__(self) -> Self:
         return self

@@ -33,9 +33,7 @@ def strong_correlations(fit: "Fit") -> list[str]:
     with np.errstate(all="ignore"):
         errors = np.sqrt(np.diag(fit.covariance))
         correlation = np.nan_to_num(np.triu(fit.covariance / np.outer(errors, errors), 1))
-    pairs = sorted(
-        np.argwhere(np.abs(correlation) > _STRONG_CORRELATION).tolist(), key=lambda x: -abs(correlation[*x])
-    )
+    pairs = sorted(np.argwhere(np.abs(correlation) > _STRONG_CORRELATION).tolist(), key=lambda x: -abs(correlation[*x]))
     shown = [f"{fit.estimated[i]} with {fit.estimated[j]} ({correlation[i, j]:+.3f})" for i, j in pairs]
     more = f", and {len(shown) - _MOST_CORRELATIONS} more pairs" * (len(shown) > _MOST_CORRELATIONS)
     return [f"Strongly correlated: {', '.join(shown[:_MOST_CORRELATIONS])}{more}."] if shown else []
@@ -55,7 +53,5 @@ def report(fit: "Fit") -> str:
         *(f"! {fault}" for fault in fit.faults),
         *(f"- {x}" for x in (*fit.notes, *strong_correlations(fit))),
     ]
-    wrapped = [
-        textwrap.fill(remark, 110, subsequent_indent="  ", break_on_hyphens=False) for remark in remarks
-    ]
+    wrapped = [textwrap.fill(remark, 110, subsequent_indent="  ", break_on_hyphens=False) for remark in remarks]
     return "\n".join([*lines, *[""] * bool(remarks), *wrapped])

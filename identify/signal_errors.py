@@ -7,6 +7,7 @@ import numpy as np
 from ..graph.compiler import Array, Program, compile_program
 from .kalman import kalman_filter
 from .problem import Problem
+from .uncertainty import principal_axes
 
 
 def signal_errors(
@@ -22,9 +23,7 @@ def signal_errors(
     neighbours = _neighbours(problem, theta, estimated, covariance)
     errors = []
     for number, experiment in enumerate(problem.experiments):
-        variances = (
-            next(problem.frames(kernel, theta[None], number, [0, experiment.samples])).outputs[:, 0] ** 2
-        )
+        variances = next(problem.frames(kernel, theta[None], number, [0, experiment.samples])).outputs[:, 0] ** 2
         for pair in neighbours:
             above, below = problem.traces(pair, names, number)[: len(names)].swapaxes(0, 1)
             variances += ((above - below) / 2) ** 2
@@ -34,12 +33,10 @@ def signal_errors(
 
 def _neighbours(problem: Problem, theta: Array, estimated: Sequence[str], covariance: Array) -> list[Array]:
     """A pair of estimates either side of this one, along each axis of the covariance."""
-    layout, scales = problem.graph.layout, np.sqrt(np.diag(covariance))
-    known = np.flatnonzero(scales > 0)
-    slots, scales = [layout.slots[estimated[index]] for index in known], scales[known]
-    sizes, axes = np.linalg.eigh(covariance[np.ix_(known, known)] / np.outer(scales, scales))
+    layout, known = problem.graph.layout, np.flatnonzero(np.diag(covariance) > 0)
+    slots = [layout.slots[estimated[index]] for index in known]
     pairs = []
-    for move in (axes * np.sqrt(np.maximum(sizes, 0.0))).T * scales:
+    for move in principal_axes(covariance[np.ix_(known, known)]):
         pair = np.array([theta, theta])
         pair[:, slots] = np.clip(pair[:, slots] + [move, -move], layout.lower[slots], layout.upper[slots])
         pairs.append(pair)

@@ -43,9 +43,7 @@ class Taps:
         self.model, self.columns, self.uncensored = model, _columns(model, taps), frozenset(uncensored)
         blocks = model.wiring.blocks
         cones = {tap: self._cone(tap) for tap in self.columns}
-        self.driving = [
-            tap for tap in model.wiring.order if tap in cones and _drives([blocks[k] for k in cones[tap]])
-        ]
+        self.driving = [tap for tap in model.wiring.order if tap in cones and _drives([blocks[k] for k in cones[tap]])]
         self.scored = [tap for tap in model.wiring.order if tap in cones and tap not in self.driving]
         if not self.scored:
             raise BlockidError(
@@ -77,9 +75,7 @@ class Taps:
         lost = {signal for key in self._unfed for signal in nx.descendants(whole.wiring.network, key) | {key}}
         readings = [sensor.reading for sensor in self.sensors]
         self.graph = upstream_part(whole, readings)
-        self.complete = upstream_part(
-            whole, [*readings, *(name for name in whole.signals if name not in lost)]
-        )
+        self.complete = upstream_part(whole, [*readings, *(name for name in whole.signals if name not in lost)])
         """`graph`, and every other block whose signal follows from the taps."""
 
     def _add_sensor(self, blocks: dict[str, Block], tap: str, needs_noise: bool) -> Sensor:
@@ -105,9 +101,7 @@ class Taps:
 
     def _check_reach(self) -> None:
         if missing := [key for key in self._unfed if key in self.graph.inputs]:
-            raise BlockidError(
-                f"Input {listing(missing)} drives the unknown blocks, but is not a tap. Add it to taps."
-            )
+            raise BlockidError(f"Input {listing(missing)} drives the unknown blocks, but is not a tap. Add it to taps.")
         layout, blocks = self.model.layout, self.model.wiring.blocks
         seen = {layout.slots[name] for name in self.graph.layout.slots if name in layout.slots}
         unseen = [name for name in layout.unknown_names() if layout.slots[name] not in seen]
@@ -148,9 +142,7 @@ class Taps:
     def auxiliary(self) -> SignalGraph:
         """The graph that rebuilds the unmeasured signals from the taps. Noise in it is at its mean, 0."""
         blocks = dict(self.model.wiring.blocks)
-        _cut(
-            blocks, [*self.driving, *(sensor.tap for sensor in self.sensors if sensor.reading == sensor.tap)]
-        )
+        _cut(blocks, [*self.driving, *(sensor.tap for sensor in self.sensors if sensor.reading == sensor.tap)])
         noises = [key for key, block in blocks.items() if block.source == "noise"]
         cut = SignalGraph.of_parts(blocks | dict.fromkeys(noises, Constant(0.0)), self.model.dt)
         known = set(self.complete.signals) - self.columns.keys() - set(noises)

@@ -40,6 +40,13 @@ def inverted(hessian: Array, active: Mask) -> Information:
     return Information(factor @ factor.T, directions[:, ~kept].T, scales)
 
 
+def principal_axes(covariance: Array) -> Array:
+    """Rows whose outer products add up to a covariance with a positive diagonal, whatever its units."""
+    scales = np.sqrt(np.diag(covariance))
+    sizes, axes = np.linalg.eigh(covariance / np.outer(scales, scales))
+    return (axes * np.sqrt(np.maximum(sizes, 0.0))).T * scales  # type: ignore[no-any-return]
+
+
 def sandwich(problem: Problem, theta: Array, inverse: Array) -> Array:
     """H^-1 S H^-1, with S the long-run variance of the gradient: right even where the noise model is not.
 

@@ -1,4 +1,4 @@
-"""Input signals for experiments. Frequencies are in cycles per unit of time: per sample, unless `dt` is given."""
+"""Input signals for experiments. Frequencies are in cycles per sample, or per unit of time given `dt`."""
 
 import math
 from typing import Any, Literal
@@ -21,7 +21,7 @@ def prbs(
 ) -> Signal:
     """A maximum-length binary sequence, each value held for `hold` samples.
 
-    It repeats after 2^bits - 1 values; by default it is the shortest that does not repeat. The seed picks its start.
+    It repeats after 2^bits - 1 values, and by default is just long enough not to. The seed picks its start.
     """
     from scipy.signal import max_len_seq
 
@@ -63,15 +63,11 @@ def multisine(
     lines = np.arange(1, (period + 1) // 2, 2 if odd else 1)
     lines = lines[(lines >= low * period - 1e-9) & (lines <= high * period + 1e-9)]
     if not len(lines):
-        raise BlockidError(
-            f"No harmonic of {period} samples lies in the band. Widen it, or lengthen the period."
-        )
+        raise BlockidError(f"No harmonic of {period} samples lies in the band. Widen it, or lengthen the period.")
     if phases not in ("random", "schroeder"):
         raise BlockidError(f"phases is {phases!r}. {suggestion(phases, ('random', 'schroeder'))}")
     rank = np.arange(len(lines))
-    turns = (
-        _generator(seed).random(len(lines)) if phases == "random" else -rank * (rank + 1) / (2 * len(lines))
-    )
+    turns = _generator(seed).random(len(lines)) if phases == "random" else -rank * (rank + 1) / (2 * len(lines))
     spectrum = np.zeros(period // 2 + 1, complex)
     spectrum[lines] = np.exp(2j * np.pi * turns)
     return np.resize(_with_rms(np.fft.irfft(spectrum, period), rms), _length(samples))

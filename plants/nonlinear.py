@@ -1,22 +1,21 @@
 """Linear blocks joined with static nonlinearities."""
 
-from ..blocks import Block, Free, Gain, Integrator, SmoothFriction, Stribeck, Sum
+from typing import Unpack
+
+from ..blocks import Block, Free, Gain, Integrator, SmoothFriction, Stribeck
 from ..blocks.parameters import positive_number
 from ..graph import SignalGraph
 from .parts import (
     Dynamics,
     Nonlinearity,
     Number,
-    Offset,
+    Options,
     Terms,
     curve,
     dynamics,
     equation_error,
-    measured,
-    noise_for,
-    offset_for,
+    fed_back,
     output_error,
-    total,
     transfer_function,
 )
 
@@ -29,29 +28,18 @@ def hammerstein(
     delay: int = 1,
     ar: Terms = 0,
     ma: Terms = 0,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    **options: Unpack[Options],
 ) -> SignalGraph:
     """m = f(u), x = (B / A) m, y = x + offset + v"""
     chain = {"m": curve(f), "x": transfer_function(b, a, delay)}
-    return measured(output_error(chain, ar, ma, std, offset), sensor, dt)
+    return output_error(chain, ar, ma, **options)
 
 
 def hammerstein_car(
-    f: Nonlinearity = 3,
-    b: Terms = 2,
-    a: Terms = 2,
-    *,
-    delay: int = 1,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    f: Nonlinearity = 3, b: Terms = 2, a: Terms = 2, *, delay: int = 1, **options: Unpack[Options]
 ) -> SignalGraph:
     """m = f(u), A y = B m + offset + e, where B is "x.b" and A is "y.a"."""
-    return hammerstein_cararma(f, b, a, 0, 0, delay=delay, std=std, offset=offset, sensor=sensor, dt=dt)
+    return hammerstein_cararma(f, b, a, 0, 0, delay=delay, **options)
 
 
 def hammerstein_cararma(
@@ -62,14 +50,10 @@ def hammerstein_cararma(
     ma: Terms = 1,
     *,
     delay: int = 1,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    **options: Unpack[Options],
 ) -> SignalGraph:
     """m = f(u), A y = B m + offset + (MA / AR) e, where B is "x.b" and A is "y.a"."""
-    blocks = equation_error({"m": curve(f)}, transfer_function(b, a, delay), ar, ma, std, offset)
-    return measured(blocks, sensor, dt)
+    return equation_error({"m": curve(f)}, transfer_function(b, a, delay), ar, ma, **options)
 
 
 def wiener(
@@ -80,14 +64,11 @@ def wiener(
     delay: int = 1,
     ar: Terms = 0,
     ma: Terms = 0,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    **options: Unpack[Options],
 ) -> SignalGraph:
     """x = (B / A) u, m = f(x), y = m + offset + v"""
     chain = {"x": transfer_function(b, a, delay), "m": curve(f)}
-    return measured(output_error(chain, ar, ma, std, offset), sensor, dt)
+    return output_error(chain, ar, ma, **options)
 
 
 def hammerstein_wiener(
@@ -99,14 +80,11 @@ def hammerstein_wiener(
     delay: int = 1,
     ar: Terms = 0,
     ma: Terms = 0,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    **options: Unpack[Options],
 ) -> SignalGraph:
     """m = f(u), x = (B / A) m, w = g(x), y = w + offset + v"""
     chain = {"m": curve(f), "x": transfer_function(b, a, delay), "w": curve(g)}
-    return measured(output_error(chain, ar, ma, std, offset), sensor, dt)
+    return output_error(chain, ar, ma, **options)
 
 
 def wiener_hammerstein(
@@ -117,14 +95,11 @@ def wiener_hammerstein(
     delay: int = 1,
     ar: Terms = 0,
     ma: Terms = 0,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    **options: Unpack[Options],
 ) -> SignalGraph:
     """x = first(u), m = f(x), w = second(m), y = w + offset + v. Each linear block gets the delay."""
     chain = {"x": dynamics(first, delay, "first"), "m": curve(f), "w": dynamics(second, delay, "second")}
-    return measured(output_error(chain, ar, ma, std, offset), sensor, dt)
+    return output_error(chain, ar, ma, **options)
 
 
 def sandwich(
@@ -135,16 +110,11 @@ def sandwich(
     delay: int = 1,
     ar: Terms = 0,
     ma: Terms = 0,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    **options: Unpack[Options],
 ) -> SignalGraph:
-    """x = first(u), m = friction(x), w = second(m), y = w + offset + v. The default is an unknown Stribeck."""
+    """x = first(u), m = friction(x), w = second(m), y = w + offset + v; by default an unknown Stribeck."""
     f = Stribeck() if friction is None else friction
-    return wiener_hammerstein(
-        first, f, second, ar=ar, ma=ma, delay=delay, std=std, offset=offset, sensor=sensor, dt=dt
-    )
+    return wiener_hammerstein(first, f, second, ar=ar, ma=ma, delay=delay, **options)
 
 
 def nonlinear_feedback(
@@ -155,19 +125,14 @@ def nonlinear_feedback(
     delay: int = 1,
     ar: Terms = 0,
     ma: Terms = 0,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    **options: Unpack[Options],
 ) -> SignalGraph:
     """x = (B / A) s, s = u + offset - m, m = f(x), y = x + v
 
     An unknown polynomial starts at x^2: linear feedback only moves the poles, which A does already.
     """
     linear, feedback = transfer_function(b, a, delay), curve(f, lowest=2)
-    added, noise = offset_for((linear, feedback), offset), noise_for((linear, feedback), ar, ma, std)
-    loop = {"s": Sum("+-" + "+" * len(added))("u", "m", *added), "x": linear("s"), "m": feedback("x")}
-    return measured(added | loop | noise | {"y": total("x", *noise)}, sensor, dt)
+    return fed_back({"x": linear("s"), "m": feedback("x")}, ("s", "u", "m"), "x", ar, ma, **options)
 
 
 def servo(
@@ -176,18 +141,15 @@ def servo(
     coulomb: Number = Free(),
     *,
     width: float = 0.05,
-    std: Number | None = None,
-    offset: Offset = None,
-    sensor: Block | None = None,
-    dt: float | None = None,
+    **options: Unpack[Options],
 ) -> SignalGraph:
-    """d speed / dt = gain u - damping speed - coulomb tanh(speed / width) + offset, by Euler's rule; y = speed + v
+    """d speed / dt = gain u - damping speed - coulomb tanh(speed / width) + offset; y = speed + v
 
-    The parameters are "friction.viscous", "drive.k" and "friction.coulomb", each for unit inertia. Back EMF and
-    viscous friction both multiply the speed, so no data can tell them apart: `damping` is their sum.
+    Each sample is one Euler step. The parameters are "friction.viscous", "drive.k" and "friction.coulomb",
+    for unit inertia. Back EMF and viscous friction both multiply the speed, so no data can tell them apart:
+    `damping` is their sum.
     """
     slopes = (5.0, 1.0, 1 / positive_number(width, "width"))
-    parts = {"drive": Gain(gain)("u"), "friction": SmoothFriction(0.0, coulomb, damping, slopes)("speed")}
-    load, noise = offset_for(parts.values(), offset), noise_for(parts.values(), 0, 0, std)
-    motion = {"torque": Sum("+-" + "+" * len(load))(*parts, *load), "speed": Integrator()("torque")}
-    return measured(parts | load | motion | noise | {"y": total("speed", *noise)}, sensor, dt)
+    friction = SmoothFriction(0.0, coulomb, damping, slopes)
+    blocks = {"drive": Gain(gain)("u"), "speed": Integrator()("torque"), "friction": friction("speed")}
+    return fed_back(blocks, ("torque", "drive", "friction"), "speed", 0, 0, **options)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from ..blocks import ARMANoise, Block, BlockidError, Constant, Free, Input, Polynomial, Sum, TransferFunction
 from ..blocks.curves import Curve
+from ..blocks.errors import suggestion
 from ..blocks.parameters import all_known, unknowns, whole_number
 from ..graph import SignalGraph
 
@@ -16,8 +17,18 @@ Nonlinearity = Terms | Block
 """The degree of an unknown polynomial, its coefficients from the constant up, or a block."""
 Dynamics = int | tuple[Terms, Terms] | Block
 """The order of an unknown transfer function, a pair (b, a), or a block."""
-Offset = bool | Number | None
-"""None adds a free offset to a structure that has unknowns and no free constant of its own."""
+
+
+class Options(TypedDict, total=False):
+    """What every structure takes by keyword."""
+
+    std: Number | None
+    """The size of the noise, unknown by default."""
+    offset: bool | Number | None
+    """By default, a structure that has unknowns and no free constant of its own gets a free offset."""
+    sensor: Block | None
+    """A block that reads the output "y" as "q"."""
+    dt: float | None
 
 
 def _order(terms: Any) -> int | None:
@@ -69,7 +80,7 @@ def _has_unknowns(blocks: Iterable[Block]) -> bool:
     return not all(all_known(block.parameters().values()) for block in blocks)
 
 
-def offset_for(blocks: Iterable[Block], offset: Offset) -> dict[str, Block]:
+def _offset(blocks: Iterable[Block], offset: bool | Number | None) -> dict[str, Block]:
     """The block "offset", or nothing."""
     if offset is None:
         blocks = list(blocks)
@@ -77,45 +88,60 @@ def offset_for(blocks: Iterable[Block], offset: Offset) -> dict[str, Block]:
     return {} if offset is False else {"offset": Constant(Free() if offset is True else offset)}
 
 
-def noise_for(blocks: Iterable[Block], ar: Terms, ma: Terms, std: Number | None) -> dict[str, Block]:
+def _noise(blocks: Iterable[Block], ar: Terms, ma: Terms, std: Number | None) -> dict[str, Block]:
     """The block "v". A plant that is fully known, with nothing said about its noise, has none."""
     noise = ARMANoise(monic(ar, "ar"), monic(ma, "ma"), Free() if std is None else std)
     return {"v": noise} if noise != ARMANoise() or std is not None or _has_unknowns(blocks) else {}
 
 
-def in_series(blocks: Mapping[str, Block], first: str = "u") -> dict[str, Block]:
+def _in_series(blocks: Mapping[str, Block], first: str = "u") -> dict[str, Block]:
     return {key: block(wire) for (key, block), wire in zip(blocks.items(), [first, *blocks], strict=False)}
 
 
-def total(*signals: str) -> Block:
+def _total(*signals: str) -> Block:
     return Sum("+" * len(signals))(*signals)
 
 
-def measured(blocks: Mapping[str, Block], sensor: Block | None, dt: float | None) -> SignalGraph:
-    """The graph from the input "u" to the output "y", which the sensor reads as "q"."""
+def _graph(blocks: Mapping[str, Block], options: Options) -> SignalGraph:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise BlockidError(f"There is no option {name!r} here. {suggestion(name, Options.__annotations__)}")
+    sensor = options.get("sensor")
     if sensor is not None and not isinstance(sensor, Block):
         raise BlockidError(f"sensor is {sensor!r:.60}. Give a block, such as Quantizer.binary(0.5).")
-    return SignalGraph({"u": Input(), **blocks, **({} if sensor is None else {"q": sensor("y")})}, dt)
+    reading = {} if sensor is None else {"q": sensor("y")}
+    return SignalGraph({"u": Input(), **blocks, **reading}, options.get("dt"))
 
 
-def output_error(
-    chain: Mapping[str, Block], ar: Terms, ma: Terms, std: Number | None, offset: Offset
-) -> dict[str, Block]:
+def output_error(chain: Mapping[str, Block], ar: Terms, ma: Terms, **options: Unpack[Options]) -> SignalGraph:
     """y = the chain's output + offset + v"""
-    added = offset_for(chain.values(), offset) | noise_for(chain.values(), ar, ma, std)
-    return in_series(chain) | added | {"y": total([*chain][-1], *added)}
+    added = _offset(chain.values(), options.get("offset")) | _noise(chain.values(), ar, ma, options.get("std"))
+    return _graph(_in_series(chain) | added | {"y": _total([*chain][-1], *added)}, options)
 
 
 def equation_error(
-    ahead: Mapping[str, Block],
-    linear: TransferFunction,
-    ar: Terms,
-    ma: Terms,
-    std: Number | None,
-    offset: Offset,
-) -> dict[str, Block]:
+    ahead: Mapping[str, Block], linear: TransferFunction, ar: Terms, ma: Terms, **options: Unpack[Options]
+) -> SignalGraph:
     """A y = s, where s = x + offset + v, and x is B times the output of the blocks ahead."""
     parts = [*ahead.values(), linear]
-    added = offset_for(parts, offset) | noise_for(parts, ar, ma, std)
-    chain = in_series({**ahead, "x": TransferFunction(linear.b)})
-    return chain | added | {"s": total("x", *added), "y": TransferFunction((1.0,), linear.a)("s")}
+    added = _offset(parts, options.get("offset")) | _noise(parts, ar, ma, options.get("std"))
+    chain = _in_series({**ahead, "x": TransferFunction(linear.b)})
+    ending = {"s": _total("x", *added), "y": TransferFunction((1.0,), linear.a)("s")}
+    return _graph(chain | added | ending, options)
+
+
+def fed_back(
+    loop: Mapping[str, Block],
+    junction: tuple[str, str, str],
+    output: str,
+    ar: Terms,
+    ma: Terms,
+    **options: Unpack[Options],
+) -> SignalGraph:
+    """Close a loop at the junction (s, a, b), as s = a - b + offset. y = output + v."""
+    key, *wires = junction
+    added, noise = (
+        _offset(loop.values(), options.get("offset")),
+        _noise(loop.values(), ar, ma, options.get("std")),
+    )
+    closed = {**added, key: Sum("+-" + "+" * len(added))(*wires, *added), **loop}
+    return _graph(closed | noise | {"y": _total(output, *noise)}, options)

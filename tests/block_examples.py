@@ -80,7 +80,7 @@ BLOCKS = {
     "difference_equation": bi.DifferenceEquation(logistic, ("now", "before"), {"rate": 0.6}),
     "ode": bi.ODE(pendulum, 2, {"gravity": 4.0, "damping": 0.5, "length": 1.2}, height, substeps=2),
     "limited_ode": bi.ODE(tank, 1, {"drain": 0.4}, lower=[0.05], upper=[0.8], substeps=1),
-}  # fmt: skip
+}
 
 
 def wired(block):

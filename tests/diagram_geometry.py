@@ -56,9 +56,7 @@ def check_clearances(scene):
 def traced(scene):
     """The groups of wires that are joined: by an end, since wires that merely cross are not."""
     wires = extents(scene.wires)
-    joined = meet(points([w.start for w in scene.wires]), wires) | meet(
-        points([w.end for w in scene.wires]), wires
-    )
+    joined = meet(points([w.start for w in scene.wires]), wires) | meet(points([w.end for w in scene.wires]), wires)
     groups = [[scene.wires[i] for i in part] for part in nx.connected_components(nx.from_numpy_array(joined))]
     assert all(len({wire.signal for wire in group}) == 1 for group in groups), "two signals are joined"
     return groups
@@ -70,9 +68,7 @@ def boxes_at(scene, places):
     for place, box in np.argwhere(meet(points(places), rects(scene.boxes))):
         outline = scene.boxes[box]
         if outline.round:
-            assert np.isclose(
-                np.linalg.norm(np.subtract(places[place], outline.rect.centre)), outline.rect.width / 2
-            )
+            assert np.isclose(np.linalg.norm(np.subtract(places[place], outline.rect.centre)), outline.rect.width / 2)
         found.append(outline.name)
     return found
 

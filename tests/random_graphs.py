@@ -1,4 +1,4 @@
-"""Random diagrams with branches and nested feedback, and a simulator for them that shares no code with ours."""
+"""Random diagrams with branches and nested feedback, and an independent simulator for them."""
 
 import math
 
@@ -18,7 +18,7 @@ STATIC = {
 
 
 def random_stages(seed, count=6):
-    """Each stage is a sum of two signals, a filter and a curve. Every gain is below 1, so every loop contracts."""
+    """Each stage is a sum of two signals, a filter and a curve. Gains below 1 keep every loop stable."""
     rng, stages = np.random.default_rng(seed), []
     for number in range(count):
         other = int(rng.integers(count))
@@ -27,9 +27,7 @@ def random_stages(seed, count=6):
         b = rng.standard_normal(rng.integers(1, 4))
         b *= 0.45 * np.prod(1 - abs(np.roots(a))) / abs(b).sum()
         ahead = f"m{rng.integers(number)}" if number else "u"
-        stages.append(
-            (ahead, f"m{other}", [0.0] * delay + b.tolist(), a.tolist(), str(rng.choice(list(STATIC))))
-        )
+        stages.append((ahead, f"m{other}", [0.0] * delay + b.tolist(), a.tolist(), str(rng.choice(list(STATIC)))))
     return stages
 
 
@@ -62,6 +60,4 @@ def plain_loop(stages, u):
         return known[name, k]
 
     names = [f"{kind}{number}" for number in range(len(stages)) for kind in "sxm"]
-    return dict(
-        zip(names, np.array([[value(name, k) for name in names] for k in range(len(u))]).T, strict=True)
-    )
+    return dict(zip(names, np.array([[value(name, k) for name in names] for k in range(len(u))]).T, strict=True))

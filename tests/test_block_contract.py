@@ -22,9 +22,7 @@ def compiled(graph, values):
     signals, updates = equations.step(equations.states, sources)
     outputs = [signals[name] for name in graph.signals if name.startswith("y")]
     lanes = [[equations.parameters[slot]] for slot in np.flatnonzero(graph.layout.free)]
-    program = Program(
-        len(values), equations.states, updates, outputs, lanes=lanes, jacobians=outputs if lanes else ()
-    )
+    program = Program(len(values), equations.states, updates, outputs, lanes=lanes, jacobians=outputs if lanes else ())
     kernel = compile_program(program)
     states = kernel.initial_states(np.zeros((1, len(updates))))
     frame = kernel.run(np.array([values], dtype=float), states, list(INPUTS.values()), SAMPLES)
@@ -51,12 +49,8 @@ def test_derivatives_equal_finite_differences(name):
     outputs, jacobians = compiled(graph, graph.layout.values)
     np.testing.assert_allclose(outputs, on_floats(block, INPUTS)[0], rtol=1e-12, atol=1e-13)
     for lane, (entry, value) in enumerate(values.items()):
-        above, below = (
-            on_floats(block.with_params({entry: value + step}), INPUTS)[0] for step in (1e-6, -1e-6)
-        )
-        np.testing.assert_allclose(
-            jacobians[:, lane], (above - below) / 2e-6, rtol=1e-6, atol=1e-7, err_msg=entry
-        )
+        above, below = (on_floats(block.with_params({entry: value + step}), INPUTS)[0] for step in (1e-6, -1e-6))
+        np.testing.assert_allclose(jacobians[:, lane], (above - below) / 2e-6, rtol=1e-6, atol=1e-7, err_msg=entry)
 
 
 @every_block
@@ -93,9 +87,7 @@ def test_rescaled_keeps_the_equations_true(name):
         inputs = {key: gain * signal for key, signal in INPUTS.items()}
         scaled, scaled_end = on_floats(other, inputs, block.rescaled_state(start, before, after))
         np.testing.assert_allclose(scaled, after * outputs, rtol=1e-9, atol=1e-12)
-        np.testing.assert_allclose(
-            scaled_end, block.rescaled_state(end, before, after), rtol=1e-9, atol=1e-12
-        )
+        np.testing.assert_allclose(scaled_end, block.rescaled_state(end, before, after), rtol=1e-9, atol=1e-12)
         accepted += 1
     assert accepted
 

@@ -36,9 +36,7 @@ def test_integers_do_not_overflow():
     assert response(bi.Polynomial([0, 0, 1]), np.array([200], dtype=np.int16))[0] == 40000
 
 
-@pytest.mark.parametrize(
-    ("zeros", "poles", "delay"), [(1, 0, 0), (1, 0, 40), (3, 2, 1), (2, 14, 0), (30, 3, 15)]
-)
+@pytest.mark.parametrize(("zeros", "poles", "delay"), [(1, 0, 0), (1, 0, 40), (3, 2, 1), (2, 14, 0), (30, 3, 15)])
 def test_transfer_functions_equal_lfilter(zeros, poles, delay):
     rng = np.random.default_rng(zeros)
     b, a = (
@@ -84,14 +82,10 @@ def test_static_corners():
 def test_a_quantizer_counts_the_thresholds_strictly_below():
     close(response(bi.Quantizer([0, 1]), [-1, 0, 0.5, 1, 2]), [0, 0, 1, 1, 2])
     close(response(bi.Quantizer.binary(0.5, (-3, 7)), [0.5, 0.6]), [-3, 7])
-    close(
-        response(bi.Quantizer.uniform(0.5, 0.1, -1, 1.1), [-5, -0.2, 0.3, 0.4, 9]), [-1, -0.4, 0.1, 0.6, 1.1]
-    )
+    close(response(bi.Quantizer.uniform(0.5, 0.1, -1, 1.1), [-5, -0.2, 0.3, 0.4, 9]), [-1, -0.4, 0.1, 0.6, 1.1])
 
 
-@pytest.mark.parametrize(
-    "sensor", [bi.Quantizer([-1, 0, 0.7], [5, 1, 2, 9]), bi.Quantizer.uniform(0.3, 0.1, -1, 1.2)]
-)
+@pytest.mark.parametrize("sensor", [bi.Quantizer([-1, 0, 0.7], [5, 1, 2, 9]), bi.Quantizer.uniform(0.3, 0.1, -1, 1.2)])
 def test_the_cell_of_a_reading_holds_the_input(sensor):
     lower, upper = sensor.cell(sensor.codes(np.array(response(sensor))))
     assert ((lower < U) & (upper >= U)).all()

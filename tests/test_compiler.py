@@ -30,16 +30,14 @@ def test_inline_exponentials_are_accurate_to_rounding(function):
     x = np.concatenate(
         [RNG.uniform(-700, 709, 20_000), RNG.standard_normal(20_000), tiny, -tiny, 0.02 * RNG.random(5000)]
     )
-    np.testing.assert_allclose(
-        evaluate(function, x)[0], function(x), rtol=3e-14 if function is not np.exp else 7e-16
-    )
+    np.testing.assert_allclose(evaluate(function, x)[0], function(x), rtol=3e-14 if function is not np.exp else 7e-16)
     edges = np.array([0, -np.inf, np.inf, np.nan, 710, -750, 1e300, -1e300])
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(evaluate(function, edges)[0], function(edges))
 
 
-UFUNCS = """sqrt cbrt square log log1p log2 log10 sin cos tan arcsin arccos arctan sinh cosh tanh exp expm1 absolute sign
-floor ceil rint negative deg2rad rad2deg""".split()  # noqa: SIM905
+UFUNCS = """sqrt cbrt square log log1p log2 log10 sin cos tan arcsin arccos arctan sinh cosh tanh exp
+expm1 absolute sign floor ceil rint negative deg2rad rad2deg""".split()  # noqa: SIM905
 EXPRESSIONS = [
     lambda x: x**x + 2**x + x**-3 + x**2.5,
     lambda x: np.abs(x - 0.5) ** 3 - np.abs(x - 0.5) ** 2,
@@ -92,7 +90,7 @@ LOOP = bi.SignalGraph(
 
 
 def test_tangents_of_a_whole_loop_equal_finite_differences():
-    """Four groups of lanes, two ring buffers, and lanes for initial states, over several chunks and two calls."""
+    """Five groups of lanes, two ring buffers, and lanes for initial states, over two calls."""
     graph, u = LOOP.free("x", "m", "f", "y", keep=True), np.random.default_rng(2).standard_normal(300)
     equations, slots = graph.equations(), np.flatnonzero(graph.layout.free)
     groups = [
@@ -113,9 +111,7 @@ def test_tangents_of_a_whole_loop_equal_finite_differences():
     steps = np.zeros((len(lanes), count + len(updates)))
     for row, entries in zip(steps, [*slots, *(count + np.array(group) for group in groups)], strict=True):
         row[entries] = 1e-6
-    rows = np.concatenate([graph.layout.values, np.full(len(updates), 0.1)]) + np.vstack(
-        [0 * steps[0], steps, -steps]
-    )
+    rows = np.concatenate([graph.layout.values, np.full(len(updates), 0.1)]) + np.vstack([0 * steps[0], steps, -steps])
     parameters, states = rows[:, :count].copy(), kernel.initial_states(rows[:, count:])
     frames = [kernel.run(parameters, states, [part], len(part)) for part in (u[:131], u[131:])]
     outputs = np.hstack([frame.outputs[0] for frame in frames])
@@ -124,9 +120,7 @@ def test_tangents_of_a_whole_loop_equal_finite_differences():
     np.testing.assert_allclose(jacobian, np.subtract(*np.split(outputs[1:], 2)) / 2e-6, atol=1e-8)
     assert abs(jacobian).max(axis=1).min() > 1e-5
     np.testing.assert_allclose(sum(frame.totals[0, 0] for frame in frames), outputs[0].sum())
-    np.testing.assert_allclose(
-        sum(frame.gradients[0, 0] for frame in frames), jacobian.sum(axis=1), atol=1e-12
-    )
+    np.testing.assert_allclose(sum(frame.gradients[0, 0] for frame in frames), jacobian.sum(axis=1), atol=1e-12)
     np.testing.assert_allclose(sum(frame.grams[0, 0] for frame in frames), jacobian @ jacobian.T, atol=1e-12)
 
 

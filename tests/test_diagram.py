@@ -173,9 +173,7 @@ def test_pdf_keeps_names_as_text(tmp_path):
 @needs("dot")
 def test_graphviz_reads_names_and_edges(tmp_path):
     view = diagram.EstimatorView(AWKWARD[:1], chain(AWKWARD[:3]), "R&amp;D")
-    root = ElementTree.fromstring(
-        run("dot", "-Tsvg", drawn(chain(AWKWARD), tmp_path / "a.dot", view), folder=tmp_path)
-    )
+    root = ElementTree.fromstring(run("dot", "-Tsvg", drawn(chain(AWKWARD), tmp_path / "a.dot", view), folder=tmp_path))
     assert {node.text for node in root.iterfind(".//{*}text")} >= {*AWKWARD, "R&amp;D"}
     edges = json.loads(run("dot", "-Tjson", drawn(SANDWICH, tmp_path / "b.dot"), folder=tmp_path))["edges"]
     assert sorted(edge["label"] for edge in edges) == ["", "", "m", "v", "w", "x", "y"]

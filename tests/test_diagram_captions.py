@@ -44,9 +44,7 @@ def alone(block):
 
 
 def lines(block):
-    return [
-        label.text.plain for label in alone(block).labels if not label.text.italic or label.text.size < 10
-    ]
+    return [label.text.plain for label in alone(block).labels if not label.text.italic or label.text.size < 10]
 
 
 def sketch(block):

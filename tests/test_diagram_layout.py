@@ -35,9 +35,7 @@ def random_nodes(seed, size=None):
     kinds = [rng.choice("bbbbbjjjmst") for _ in names]
     kinds[0] = rng.choice("tttsj")
     outputs = [["a", "long", "c", "d"][: rng.randint(2, 4)] if kind == "m" else [] for kind in kinds]
-    signals = [
-        [f"{name}.{port}" for port in ports] or [name] for name, ports in zip(names, outputs, strict=True)
-    ]
+    signals = [[f"{name}.{port}" for port in ports] or [name] for name, ports in zip(names, outputs, strict=True)]
     nodes = []
     for index, (name, kind) in enumerate(zip(names, kinds, strict=True)):
         count = {"b": 1, "j": rng.choice([1, 2, 2, 2, 3, 5]), "m": rng.randint(0, 4)}.get(kind, 0)
@@ -86,9 +84,7 @@ def test_every_tap_reaches_the_identifier_and_its_inlet(seed):
     check_clearances(scene)
     check_dots(scene)
     reached = [(g[0].signal, boxes_at(scene, [w.end for w in g if w.arrow])) for g in traced(scene)]
-    assert sorted(signal for signal, names in reached if "Identifier" in names) == sorted(
-        [*taps, "[signals]"]
-    )
+    assert sorted(signal for signal, names in reached if "Identifier" in names) == sorted([*taps, "[signals]"])
     assert sorted(s for s, names in reached if {"Identifier", "reader"} <= set(names)) == sorted(inlets)
 
 

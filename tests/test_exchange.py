@@ -43,9 +43,7 @@ def test_tiny_coefficients_survive(there, back):
 
 
 @pytest.mark.parametrize(("there", "back"), ROUND_TRIPS)
-@pytest.mark.parametrize(
-    "block", [bi.TransferFunction([0, 1], [1, -0.5]), bi.StateSpace([[0.5]], [[1]], [[1]])]
-)
+@pytest.mark.parametrize("block", [bi.TransferFunction([0, 1], [1, -0.5]), bi.StateSpace([[0.5]], [[1]], [[1]])])
 def test_the_sample_time_is_carried_and_checked(there, back, block, tmp_path):
     assert there(block).dt is True
     system = there(block, dt=0.1)
@@ -78,9 +76,7 @@ def test_a_process_model_is_exported_continuous_or_sampled():
     assert isinstance(system, signal.lti) and sorted(system.poles) == pytest.approx([-2, -0.5])
     assert bi.to_control(bi.ProcessModel(3, [2, 0.5])).dcgain() == pytest.approx(3)
     step = signal.dlsim(bi.to_scipy(bi.ProcessModel(3, [2], dead_time=0.25), dt=0.1), np.ones(40))[1].ravel()
-    np.testing.assert_allclose(
-        step, 3 * (1 - np.exp(-np.maximum(0.1 * np.arange(40) - 0.25, 0) / 2)), atol=1e-12
-    )
+    np.testing.assert_allclose(step, 3 * (1 - np.exp(-np.maximum(0.1 * np.arange(40) - 0.25, 0) / 2)), atol=1e-12)
 
 
 @pytest.mark.parametrize("continuous", [False, True])

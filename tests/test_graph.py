@@ -84,9 +84,7 @@ def test_free_forgets_values_and_keeps_structure(name, freed):
     model = PLANT.free(name)
     assert unknowns(model) == freed
     assert {model.params[entry] for entry in freed} == {bi.Free()}
-    assert [PLANT.free(name, keep=True).params[entry].start for entry in freed] == [
-        PLANT.params[x] for x in freed
-    ]
+    assert [PLANT.free(name, keep=True).params[entry].start for entry in freed] == [PLANT.params[x] for x in freed]
     assert model.with_params({entry: PLANT.params[entry] for entry in freed}) == PLANT
     assert unknowns(PLANT) == []
 

@@ -14,9 +14,7 @@ def assert_is(block, b, a):
 
 
 def loop(plant):
-    return bi.SignalGraph(
-        {"r": bi.Input(), "e": bi.Sum("+-")("r", "y"), "u": bi.Gain(2)("e"), "y": plant("u")}, dt=0.1
-    )
+    return bi.SignalGraph({"r": bi.Input(), "e": bi.Sum("+-")("r", "y"), "u": bi.Gain(2)("e"), "y": plant("u")}, dt=0.1)
 
 
 def test_a_loop_is_closed_from_its_reference_and_open_from_within():

@@ -20,9 +20,7 @@ posix_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux reso
 
 
 def python(code, *arguments):
-    return subprocess.run(
-        [sys.executable, "-c", code, *arguments], check=True, capture_output=True, text=True
-    ).stdout
+    return subprocess.run([sys.executable, "-c", code, *arguments], check=True, capture_output=True, text=True).stdout
 
 
 def model_file(path, blocks, **head):
@@ -43,7 +41,8 @@ READ_ELSEWHERE = """
 import pathlib, pickle, sys, blockid
 folder = pathlib.Path(sys.argv[1])
 for graph in blockid.load(folder / "model.json"), pickle.loads((folder / "model.pickle").read_bytes()):
-    print(graph.params["x.a[1]"], graph.with_params({"x.a[1]": 0.1}).simulate({"u": [1, 2, 3]}, seed=7)["y"].tolist())
+    y = graph.with_params({"x.a[1]": 0.1}).simulate({"u": [1, 2, 3]}, seed=7)["y"]
+    print(graph.params["x.a[1]"], y.tolist())
 """
 
 

@@ -30,9 +30,7 @@ def level_model():
 def test_a_constant_from_its_share_of_ones():
     fit = fitted(level_model(), {"q": np.arange(100) % 4 > 0}, ["q"])
     assert fit.params["level.value"] == pytest.approx(1.67449, abs=1e-5)
-    assert fit.stderr["level.value"] == pytest.approx(
-        np.sqrt(0.75 * 0.25 / 100) / stats.norm.pdf(0.67449), rel=1e-3
-    )
+    assert fit.stderr["level.value"] == pytest.approx(np.sqrt(0.75 * 0.25 / 100) / stats.norm.pdf(0.67449), rel=1e-3)
 
 
 def test_all_ones_have_no_finite_estimate():

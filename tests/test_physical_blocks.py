@@ -58,9 +58,7 @@ def test_a_free_dead_time_works_in_a_loop_down_to_zero():
     graph, delays = bi.SignalGraph(loop, dt=0.1), [0, 0.03, 0.1, 2.77]
     runs = graph.simulate_many({"r": U}, params={"y.dead_time": delays})["y"]
     for delay, y in zip(delays, runs, strict=True):
-        np.testing.assert_allclose(
-            y, graph.with_params({"y.dead_time": delay}).simulate({"r": U})["y"], atol=1e-13
-        )
+        np.testing.assert_allclose(y, graph.with_params({"y.dead_time": delay}).simulate({"r": U})["y"], atol=1e-13)
 
 
 def test_the_history_reaches_as_far_as_the_dead_time_may():
@@ -95,9 +93,7 @@ def test_the_mass_breaks_away_and_stops_again():
 
 def test_a_load_shifts_the_force():
     loaded = MASS.with_params({"load": 0.7})
-    np.testing.assert_allclose(
-        run(loaded, 3 * U + 0.7)["y.position"], run(MASS, 3 * U)["y.position"], atol=1e-12
-    )
+    np.testing.assert_allclose(run(loaded, 3 * U + 0.7)["y.position"], run(MASS, 3 * U)["y.position"], atol=1e-12)
 
 
 def test_a_sliding_mass_stops_and_reverses_where_newton_says():
@@ -120,9 +116,7 @@ def pendulum(x, torque, gravity):
 
 def test_an_ode_converges_at_the_fourth_order():
     times = 0.1 * np.arange(50)
-    exact = solve_ivp(
-        lambda t, x: pendulum(x, 2, 9), (0, 5), [0, 0], "DOP853", times, rtol=1e-13, atol=1e-13
-    ).y[0]
+    exact = solve_ivp(lambda t, x: pendulum(x, 2, 9), (0, 5), [0, 0], "DOP853", times, rtol=1e-13, atol=1e-13).y[0]
     blocks = [bi.ODE(pendulum, ("angle", "rate"), {"gravity": 9}, substeps=count) for count in (2, 4)]
     coarse, fine = (abs(run(block, np.full(50, 2))["y.angle"] - exact).max() for block in blocks)
     assert fine < 1e-5
@@ -139,8 +133,10 @@ def test_a_limited_tank_overflows_and_runs_dry():
 
 def test_a_difference_equation_names_its_parameters_and_may_be_read_out_directly():
     block = bi.DifferenceEquation(
-        lambda x, u, pole: pole * x[0] + u, params={"pole": 0.5, "d": [2, 3]}, readout=lambda x, u, d: d[0] * x[0] + d[1] * u
-    )  # fmt: skip
+        lambda x, u, pole: pole * x[0] + u,
+        params={"pole": 0.5, "d": [2, 3]},
+        readout=lambda x, u, d: d[0] * x[0] + d[1] * u,
+    )
     assert list(bi.SignalGraph.series({"y": block}).params) == ["y.pole", "y.d[0]", "y.d[1]"]
     np.testing.assert_allclose(run(block)["y"], signal.lfilter([3, 0.5], [1, -0.5], U), atol=1e-12)
 

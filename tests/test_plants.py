@@ -56,7 +56,8 @@ def test_the_noise_polynomials_are_not_swapped():
     ("build", "count"),
     [
         (plants.fir, 10), (plants.arx, 4), (plants.armax, 5), (plants.oe, 4), (plants.box_jenkins, 6),
-        (plants.hammerstein, 7), (plants.hammerstein_car, 7), (plants.hammerstein_cararma, 9), (plants.wiener, 7),
+        (plants.hammerstein, 7), (plants.hammerstein_car, 7), (plants.hammerstein_cararma, 9),
+        (plants.wiener, 7),
         (plants.hammerstein_wiener, 10), (plants.wiener_hammerstein, 11), (plants.sandwich, 12),
         (plants.nonlinear_feedback, 6), (plants.servo, 3),
     ],
@@ -147,6 +148,7 @@ def test_filtered_noise_keeps_to_its_band():
         (lambda: plants.arx(b=0), "b is 0"),
         (lambda: plants.wiener(f=-1), "degree"),
         (lambda: plants.sandwich(first=[0, 1, 2]), "a pair"),
+        (lambda: plants.oe(ofset=False), "Did you mean 'offset'"),
         (lambda: plants.oe(sensor=0.5), "sensor"),
         (lambda: plants.nonlinear_feedback(delay=0), "Algebraic loop"),
         (lambda: plants.prbs(100, hold=0), "hold"),

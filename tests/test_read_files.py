@@ -31,9 +31,7 @@ def test_a_workbook_with_notes_an_offset_table_and_numbers_as_text(tmp_path):
     assert record == Record({"Time": [0, 20, 40, 60, 80], "y": [1.234, 2.5, np.nan, 7, 8]}, dt=0.02)
 
 
-@pytest.mark.parametrize(
-    "start", [datetime.datetime(2024, 1, 31, 23, 59, 59), datetime.timedelta(seconds=86399)]
-)
+@pytest.mark.parametrize("start", [datetime.datetime(2024, 1, 31, 23, 59, 59), datetime.timedelta(seconds=86399)])
 def test_a_workbook_with_timestamps(tmp_path, start):
     rows = [["when", "y"], *([start + datetime.timedelta(seconds=k / 2), k] for k in range(5))]
     assert read(workbook(tmp_path / "a.xlsx", Data=rows)).dt == 0.5
@@ -56,9 +54,7 @@ def test_matlab_vectors_and_scalars(tmp_path, style):
 
 def test_matlab_structures_and_matrices(tmp_path):
     scipy.io.savemat(tmp_path / "a.mat", {"run": {"t": np.arange(50) / 4, "x": np.array([U, Y])}})
-    assert read(tmp_path / "a.mat") == Record(
-        {"run.t": np.arange(50) / 4, "run.x[0]": U, "run.x[1]": Y}, dt=0.25
-    )
+    assert read(tmp_path / "a.mat") == Record({"run.t": np.arange(50) / 4, "run.x[0]": U, "run.x[1]": Y}, dt=0.25)
 
 
 def test_static_friction_is_not_a_sample_rate(tmp_path):
@@ -67,9 +63,7 @@ def test_static_friction_is_not_a_sample_rate(tmp_path):
 
 
 def test_what_is_no_signal_is_named(tmp_path):
-    scipy.io.savemat(
-        tmp_path / "a.mat", {"u": U, "spectrum": U * 1j, "runs": np.array([U, Y[:3]], dtype=object)}
-    )
+    scipy.io.savemat(tmp_path / "a.mat", {"u": U, "spectrum": U * 1j, "runs": np.array([U, Y[:3]], dtype=object)})
     with pytest.warns(UserWarning, match="'spectrum' is complex, 'runs' is a cell"):
         assert list(read(tmp_path / "a.mat")) == ["u"]
     with pytest.raises(BlockidError, match="'runs' is a cell"):
@@ -101,9 +95,7 @@ def test_nothing_is_unpickled(tmp_path, monkeypatch):
 
 def test_an_absurd_shape_is_refused_before_memory_is_taken(tmp_path):
     with open(tmp_path / "a.npy", "wb") as file:
-        np.lib.format.write_array_header_1_0(
-            file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)}
-        )
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
     with pytest.raises(BlockidError, match="limit"):
         read(tmp_path / "a.npy")
 

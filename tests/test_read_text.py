@@ -50,8 +50,7 @@ SAME_TABLE = {
     "Fortran exponent": CLEAN.replace("0.001", "1.0D-03"),
     "text column": "mode,time,u,y\n" + "".join(f'"run; 1, 2",{row}\n' for row in BODY.split()),
     "a mode called max": "time,u,y,mode\n" + BODY.replace("\n", ",idle\n", 3)[:-1] + ",max\n",
-    "units in the cells": "time,u,y\n0 ms,1.5 V,-2250.25\n250 ms,-0.125 V,3\n500 ms,2 V,1004.5\n"
-    "750 ms,7.75 V,0.001\n",
+    "units in the cells": "time,u,y\n0 ms,1.5 V,-2250.25\n250 ms,-0.125 V,3\n500 ms,2 V,1004.5\n750 ms,7.75 V,0.001\n",
     "newest first": "time,u,y\n" + "\n".join(reversed(BODY.split())),
 }
 
@@ -72,13 +71,9 @@ def test_names(parse):
 
 
 def test_gaps_keep_their_rows(parse):
-    record = parse(
-        "u,y,on\nNaN,NaN,NaN\n1,,true\n#N/A,2,FALSE\nnan,nan,nan\n-999,OVLD,true\n", missing=[-999, "OVLD"]
-    )
+    record = parse("u,y,on\nNaN,NaN,NaN\n1,,true\n#N/A,2,FALSE\nnan,nan,nan\n-999,OVLD,true\n", missing=[-999, "OVLD"])
     gap = np.nan
-    assert record == Record(
-        {"u": [gap, 1, gap, gap, gap], "y": [gap, gap, 2, gap, gap], "on": [gap, 1, 0, gap, 1]}
-    )
+    assert record == Record({"u": [gap, 1, gap, gap, gap], "y": [gap, gap, 2, gap, gap], "on": [gap, 1, 0, gap, 1]})
 
 
 def test_one_column_with_decimal_commas(parse):

@@ -155,9 +155,7 @@ def test_many_runs_equal_single_runs_for_every_block():
         "mass.mass",
     ]
     names += ["ode.gravity", "stribeck.exponent", "noise.std", "encoder.step"]
-    params = {name: graph.params[name] * (spread + 0.11) for name in names} | {
-        "polynomial.coefficients[2]": spread - 1
-    }
+    params = {name: graph.params[name] * (spread + 0.11) for name in names} | {"polynomial.coefficients[2]": spread - 1}
     initial = {"long_delay": np.arange(20)}
     runs = graph.simulate_many(inputs, params=params, seeds=range(11), initial=initial)
     for run in (0, 10):
@@ -168,9 +166,7 @@ def test_many_runs_equal_single_runs_for_every_block():
 
 def test_many_runs_over_seeds_alone_and_over_tied_unknowns():
     runs = LOOP.simulate_many({"u": U}, seeds=[5, 6, 7], taps=["y"])
-    np.testing.assert_allclose(
-        runs["y"], [LOOP.simulate({"u": U}, seed=seed)["y"] for seed in (5, 6, 7)], atol=1e-14
-    )
+    np.testing.assert_allclose(runs["y"], [LOOP.simulate({"u": U}, seed=seed)["y"] for seed in (5, 6, 7)], atol=1e-14)
     tied = bi.SignalGraph.series(dict.fromkeys("ab", bi.Gain(bi.Free(name="k"))))
     assert tied.simulate_many({"u": [1]}, params={"b.k": [0, 2, 3]})["b"].tolist() == [[0], [4], [9]]
     assert bi.SignalGraph.series({"y": bi.Abs()}).simulate_many({"u": [-1]}, seeds=[0])["y"].tolist() == [[1]]

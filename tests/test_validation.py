@@ -92,10 +92,7 @@ def test_an_integrator_far_from_rest_is_picked_up(skip):
     plant = with_noise(TF([0, 0.02], np.poly([1, 0.5])), bi.ARMANoise(std=0.01))
     fit = fitted(plant, ["x.b"], ["u", "y"], {"u": noise(0)})
     data = plant.simulate({"u": noise(4, 500)}, seed=4)
-    assert (
-        fit.compare({"u": data["u"], "y": data["y"] + 1e4}, skip=skip).rmse
-        < {1: 20, 3: 0.5, 100: 0.012}[skip]
-    )
+    assert fit.compare({"u": data["u"], "y": data["y"] + 1e4}, skip=skip).rmse < {1: 20, 3: 0.5, 100: 0.012}[skip]
 
 
 def test_a_nonlinear_loop_is_simulated_from_the_well_that_it_is_in():

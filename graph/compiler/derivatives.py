@@ -95,9 +95,7 @@ def is_affine(values: Sequence[Value], variables: Sequence[Expr]) -> bool:
         hits = [operand in reached for operand in node.operands]
         if any(hits):
             scaling = (node.op == "mul" and not all(hits)) or (node.op == "div" and not hits[1])
-            if not (
-                node.op in ("add", "sub", "neg") or scaling or (node.op in ("where", "pick") and not hits[0])
-            ):
+            if not (node.op in ("add", "sub", "neg") or scaling or (node.op in ("where", "pick") and not hits[0])):
                 return False
             reached.add(node)
     return True

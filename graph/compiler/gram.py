@@ -8,7 +8,7 @@ from .machine import MachineCode
 
 
 def gram_address() -> int:
-    """The address of run(rows, count, stride, groups, matrix), which adds row row' to the matrix for each row.
+    """The address of run(rows, count, stride, groups, matrix), which adds each row row' to the matrix.
 
     `rows` holds `stride` wide values for each group of lanes in turn. Only the blocks on and below the
     diagonal are written.

@@ -87,9 +87,7 @@ class Writer:
 
     def gather(self, pointer: str, indices: str) -> str:
         function = f"llvm.masked.gather.v{LANES}f64.v{LANES}p0"
-        return self.call(
-            type_of(True), function, *self._lane_pointers(pointer, indices), (type_of(True), "poison")
-        )
+        return self.call(type_of(True), function, *self._lane_pointers(pointer, indices), (type_of(True), "poison"))
 
     def scatter(self, value: str, pointer: str, indices: str) -> None:
         function = f"llvm.masked.scatter.v{LANES}f64.v{LANES}p0"
@@ -98,9 +96,7 @@ class Writer:
     def operand(self, value: Value, wide: bool, element: str = "double") -> str:
         """A written value as a number ("double"), a truth ("i1") or a count ("i64"), on lanes if `wide`."""
         if type(value) is not Expr:
-            return literal(
-                f"0x{bits(value):016X}" if element == "double" else int(bool(value)), wide, element
-            )
+            return literal(f"0x{bits(value):016X}" if element == "double" else int(bool(value)), wide, element)
         natural = "i1" if value.op in TESTS else "i64" if value.op == "count_below" else "double"
         if (element, wide) == (natural, value.wide):
             return self.registers[value]
@@ -134,9 +130,8 @@ class Writer:
         if op == "where":
             test, *choices = node.operands
             yes, no = (self.operand(choice, wide) for choice in choices)
-            return self.emit(
-                f"select {type_of(test.wide, 'i1')} {self.operand(test, test.wide, 'i1')}, {kind} {yes}, {kind} {no}"
-            )
+            truth = f"{type_of(test.wide, 'i1')} {self.operand(test, test.wide, 'i1')}"
+            return self.emit(f"select {truth}, {kind} {yes}, {kind} {no}")
         if op == "unit":
             lanes = ", ".join(f"double {float(lane == node.index)}" for lane in range(LANES))
             return f"<{lanes}>"
@@ -165,7 +160,7 @@ class Writer:
         return result
 
     def _power_of_two(self, rounded: str, wide: bool) -> str:
-        """2^(n/64) for the n in the low bits: the table gives the mantissa, and the rest adds to the exponent."""
+        """2^(n/64) for the n in the low bits: a mantissa from the table, and the rest as exponent."""
         size, shift, whole = 2**TABLE_BITS, 52 - TABLE_BITS, type_of(wide, "i64")
         entries = ", ".join(f"i64 {bits(2 ** (j / size)) - (j << shift)}" for j in range(size))
         self.declarations.add(f"@powers = private constant [{size} x i64] [{entries}]")
@@ -174,9 +169,7 @@ class Writer:
         entry = self._entry(Table("@powers", size, False), row, wide)
         mantissa = self.emit(f"bitcast {type_of(wide)} {entry} to {whole}")
         exponent = self.emit(f"shl {whole} {n}, {literal(shift, wide, 'i64')}")
-        return self.emit(
-            f"bitcast {whole} {self.emit(f'add {whole} {mantissa}, {exponent}')} to {type_of(wide)}"
-        )
+        return self.emit(f"bitcast {whole} {self.emit(f'add {whole} {mantissa}, {exponent}')} to {type_of(wide)}")
 
     def _entry(self, table: Table, index: str, wide_index: bool) -> str:
         if not wide_index:
@@ -214,7 +207,5 @@ class Writer:
         entries = self.emit(f"load {row}, ptr {table.pointer}, align 8")
         first = self.emit(f"insertelement {row} poison, double {number}, i32 0")
         copies = self.emit(f"shufflevector {row} {first}, {row} poison, <{size} x i32> zeroinitializer")
-        mask = self.emit(
-            f"bitcast <{size} x i1> {self.emit(f'fcmp olt {row} {entries}, {copies}')} to i{size}"
-        )
+        mask = self.emit(f"bitcast <{size} x i1> {self.emit(f'fcmp olt {row} {entries}, {copies}')} to i{size}")
         return self.call("i64", "llvm.ctpop.i64", ("i64", self.emit(f"zext i{size} {mask} to i64")))

@@ -71,9 +71,7 @@ class Kernel:
         )
         loop = Loop(step)
         if loop.text.count("\n") > _LONGEST_LOOP:
-            raise BlockidError(
-                "The graph is too large to compile. Use fewer blocks or fewer free parameters."
-            )
+            raise BlockidError("The graph is too large to compile. Use fewer blocks or fewer free parameters.")
         self._code = MachineCode(loop.text)
         self.function = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._code.address)
         self.address = self._code.address
@@ -101,7 +99,7 @@ class Kernel:
         return states
 
     def run(self, parameters: Array, states: Array, inputs: Sequence[Array], samples: int) -> "Frame":
-        """Advance `states` in place. Each run has a row of parameters and of states; narrow inputs are shared."""
+        """Advance `states` in place. Runs have a row each, and share the narrow inputs."""
         frame = Frame(self, parameters, states, inputs, samples)
         frame.advance()
         return frame
@@ -113,14 +111,10 @@ class Frame:
     Compiled code can do the same: it calls `kernel.address`, a C function void(int64 *), on `words`.
     """
 
-    def __init__(
-        self, kernel: Kernel, parameters: Array, states: Array, inputs: Sequence[Array], samples: int
-    ) -> None:
+    def __init__(self, kernel: Kernel, parameters: Array, states: Array, inputs: Sequence[Array], samples: int) -> None:
         runs = len(parameters)
         inputs = inputs[: kernel.input_count]
-        sizes = [
-            samples * (runs * LANES if i in kernel.wide_inputs else 1) for i in range(kernel.input_count)
-        ]
+        sizes = [samples * (runs * LANES if i in kernel.wide_inputs else 1) for i in range(kernel.input_count)]
         sizes += [runs * kernel.parameter_size, runs * kernel.state_size]
         for array, size in zip((*inputs, parameters, states), sizes, strict=True):
             if array.size < size or array.dtype != np.float64 or not array.flags.c_contiguous:
@@ -128,9 +122,7 @@ class Frame:
         self.kernel, self.parameters, self.states, self.inputs = kernel, parameters, states, inputs
         self.outputs = np.empty((kernel.output_count, runs * width(kernel.spread), samples))
         """Indexed by output, run and sample."""
-        self._jacobians = np.empty(
-            (kernel.jacobian_count, kernel.padded_lanes // LANES, runs, LANES, samples)
-        )
+        self._jacobians = np.empty((kernel.jacobian_count, kernel.padded_lanes // LANES, runs, LANES, samples))
         self._sums = np.zeros((runs, kernel.total_size))
         self._scratch = np.empty(kernel.scratch_size + LANES)
         line = 8 * LANES

@@ -38,7 +38,7 @@ def width(wide: bool) -> int:
 
 @dataclass
 class _Ring:
-    """States that only pass a value along. They live in a buffer, stored twice so that no read wraps round."""
+    """States that only pass a value along, in a buffer that holds them twice so that no read wraps round."""
 
     first: int
     size: int
@@ -68,9 +68,7 @@ class Loop:
         rings = self._find_rings()
         self._ring_of = {index: ring for ring in rings for index in range(ring.first, ring.first + ring.size)}
         plain = [state for state in step.states if state.index not in self._ring_of]
-        updates = [
-            step.updates[index] for index in (*(x.index for x in plain), *(ring.first for ring in rings))
-        ]
+        updates = [step.updates[index] for index in (*(x.index for x in plain), *(ring.first for ring in rings))]
         results = [value for value, _ in chain(step.outputs, step.totals)]
         nodes = ordered(chain(updates, results, *chain(*step.grams)))
         self.input_count = 1 + max((node.index for node in nodes if node.op == "input"), default=-1)
@@ -101,9 +99,7 @@ class Loop:
 
     def _lane_strides(self) -> str:
         writer = self._at(self._writer.setup)
-        return writer.emit(
-            f"mul {type_of(True, 'i64')} {writer.splat('%samples', 'i64')}, {writer.lane_numbers()}"
-        )
+        return writer.emit(f"mul {type_of(True, 'i64')} {writer.splat('%samples', 'i64')}, {writer.lane_numbers()}")
 
     def _column(self, word: int, rows_per_run: int) -> str:
         """The address of the current sample in one of the frame's arrays."""
@@ -163,9 +159,7 @@ class Loop:
     def _in_a_row(self, entries: Sequence[Value]) -> bool:
         """Whether the entries already lie side by side, among the parameters or in one ring."""
         first = entries[0]
-        if not all(
-            type(x) is Expr and (x.op, x.index) == (first.op, first.index + i) for i, x in enumerate(entries)
-        ):
+        if not all(type(x) is Expr and (x.op, x.index) == (first.op, first.index + i) for i, x in enumerate(entries)):
             return False
         ring = self._ring_of.get(first.index) if first.op == "state" else None
         return first.op == "param" or (ring is not None and ring is self._ring_of.get(entries[-1].index))
@@ -174,9 +168,7 @@ class Loop:
         pointer = self._reserve(len(entries) * width(wide))
         for index, entry in enumerate(entries):
             value = self._operand(entry, wide)
-            writer = self._at(
-                self._writer.body if type(entry) is Expr and entry.varying else self._writer.setup
-            )
+            writer = self._at(self._writer.body if type(entry) is Expr and entry.varying else self._writer.setup)
             writer.store(value, writer.offset(pointer, index, wide), wide)
         return pointer
 
@@ -199,9 +191,7 @@ class Loop:
             writer.store(writer.emit(f"fadd {kind} {writer.load(pointer, wide)}, {total}"), pointer, wide)
 
     def _fill_grams(self) -> None:
-        for offset, groups in zip(
-            self._total_offsets[len(self._step.totals) :], self._step.grams, strict=True
-        ):
+        for offset, groups in zip(self._total_offsets[len(self._step.totals) :], self._step.grams, strict=True):
             rows = len(groups[0])
             buffer = self._reserve(len(groups) * _CHUNK * rows * LANES)
             writer = self._at(self._writer.body)
@@ -214,20 +204,14 @@ class Loop:
             filled = self._at(self._chunk_end).emit(f"mul i64 %length, {rows}")
             arguments = f"ptr {buffer}, i64 {filled}, i64 {_CHUNK * rows}, i64 {len(groups)}"
             matrix = writer.offset("%totals", offset)
-            writer.lines.append(
-                f"call void inttoptr (i64 {gram_address()} to ptr)({arguments}, ptr {matrix})"
-            )
+            writer.lines.append(f"call void inttoptr (i64 {gram_address()} to ptr)({arguments}, ptr {matrix})")
 
     def _carry(self, state: Expr) -> None:
         value = self._operand(self._step.updates[state.index], state.wide)
         writer = self._at(self._chunk_start)
         start = writer.load(writer.offset("%states", self.state_offsets[state.index]), state.wide)
-        self._phis.append(
-            f"%state{state.index} = phi {type_of(state.wide)} [{start}, %chunk], [{value}, %sample]"
-        )
-        self._at(self._chunk_end).store(
-            value, writer.offset("%states", self.state_offsets[state.index]), state.wide
-        )
+        self._phis.append(f"%state{state.index} = phi {type_of(state.wide)} [{start}, %chunk], [{value}, %sample]")
+        self._at(self._chunk_end).store(value, writer.offset("%states", self.state_offsets[state.index]), state.wide)
 
     def _find_rings(self) -> list[_Ring]:
         chains: list[_Ring] = []
@@ -244,9 +228,7 @@ class Loop:
 
     def _copy_ring(self, ring: _Ring, target: str, source: str) -> None:
         size = ("i64", str(8 * ring.size * width(ring.wide)))
-        self._writer.call(
-            "void", "llvm.memcpy.p0.p0.i64", ("ptr", target), ("ptr", source), size, ("i1", "false")
-        )
+        self._writer.call("void", "llvm.memcpy.p0.p0.i64", ("ptr", target), ("ptr", source), size, ("i1", "false"))
 
     def _open_ring(self, ring: _Ring) -> None:
         ring.buffer = self._reserve(2 * ring.size * width(ring.wide))
@@ -262,20 +244,16 @@ class Loop:
         for ring, value in zip(rings, newest, strict=True):
             writer, head = self._at(self._writer.body), f"%head{ring.first}"
             wraps = writer.emit(f"icmp eq i64 {head}, 0")
-            moved = writer.emit(
-                f"sub i64 {writer.emit(f'select i1 {wraps}, i64 {ring.size}, i64 {head}')}, 1"
-            )
+            moved = writer.emit(f"sub i64 {writer.emit(f'select i1 {wraps}, i64 {ring.size}, i64 {head}')}, 1")
             window = writer.offset(ring.buffer, moved, ring.wide)
             for half in (0, ring.size):
                 writer.store(value, writer.offset(window, half, ring.wide), ring.wide)
             self._chunk_start.insert(0, f"{head}.start = phi i64 [0, %run.start], [{moved}, %chunk.end]")
             self._phis.append(f"{head} = phi i64 [{head}.start, %chunk], [{moved}, %sample]")
-            self._copy_ring(
-                ring, self._at(self._run_end).offset("%states", self.state_offsets[ring.first]), window
-            )
+            self._copy_ring(ring, self._at(self._run_end).offset("%states", self.state_offsets[ring.first]), window)
 
     def _float_mode(self) -> tuple[list[str], list[str]]:
-        """Lines that turn denormals into 0, and lines that undo it. Decaying states would crawl through them."""
+        """Lines that flush denormals, which decaying states would crawl through, and lines that undo it."""
         enter: list[str] = []
         leave: list[str] = []
         if platform.machine().lower() in ("x86_64", "amd64"):
@@ -291,9 +269,7 @@ class Loop:
     def _assembled(self) -> str:
         enter, leave = self._float_mode()
         for word, name in enumerate(FRAME_HEAD):
-            enter.append(
-                f"%{name} = load {'i64' if word < 2 else 'ptr'}, ptr {self._at(enter).offset('%frame', word)}"
-            )
+            enter.append(f"%{name} = load {'i64' if word < 2 else 'ptr'}, ptr {self._at(enter).offset('%frame', word)}")
         sizes = {
             "parameters": self._step.parameter_size,
             "states": self.state_size,
@@ -306,7 +282,8 @@ class Loop:
             "entry:", *enter, "br label %run.start",
             "run.start:",
             "%run = phi i64 [0, %entry], [%run.next, %run.end]",
-            *(f"%{name} = getelementptr [{size} x double], ptr %all_{name}, i64 %run" for name, size in sizes.items()),
+            *(f"%{name} = getelementptr [{size} x double], ptr %all_{name}, i64 %run"
+              for name, size in sizes.items()),
             *self._writer.setup, "br label %chunk",
             "chunk:",
             "%first = phi i64 [0, %run.start], [%k.next, %chunk.end]",

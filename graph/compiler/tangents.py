@@ -25,7 +25,7 @@ class Tangents:
 
 
 def differentiate(program: Program) -> Tangents:
-    """Each group of lanes gets tangents only for the values that it can reach, so sparse graphs stay cheap."""
+    """Each group of lanes gets tangents only for the values that it reaches, so sparse graphs stay cheap."""
     result = Tangents([], [], [], [])
     wanted = program.differentiated()
     if not program.lanes:
@@ -44,9 +44,7 @@ def differentiate(program: Program) -> Tangents:
 
     for first in range(0, len(program.lanes), LANES):
         group = program.lanes[first : first + LANES]
-        lane_of = {
-            symbol: lane for lane, symbols in enumerate(group) for symbol in symbols if symbol in needed
-        }
+        lane_of = {symbol: lane for lane, symbols in enumerate(group) for symbol in symbols if symbol in needed}
         reached = _closure(lane_of, readers.__getitem__)
         states = sorted((node for node in reached if node.op == "state"), key=lambda node: node.index)
         tangents: dict[Any, Tangent] = {}
@@ -57,9 +55,7 @@ def differentiate(program: Program) -> Tangents:
                 result.seeds.append((result.states[-1], lane_of[state]))
         for node in sorted(reached.difference(states), key=position.__getitem__):
             unit = node.op == "param"
-            tangents[node] = (
-                (1.0, Expr("unit", (), lane_of[node], True)) if unit else tangent_of(node, tangents)
-            )
+            tangents[node] = (1.0, Expr("unit", (), lane_of[node], True)) if unit else tangent_of(node, tangents)
         result.updates += [combined(tangents.get(program.updates[state.index], ZERO)) for state in states]
         result.groups.append([combined(tangents.get(value, ZERO)) for value in wanted])
     return result

@@ -73,7 +73,5 @@ def _overview(graph: "SignalGraph", estimator: EstimatorView | None) -> Overview
     if estimator is None:
         return Overview(plant_schematic(graph.blocks))
     taps = list(dict.fromkeys(estimator.taps))
-    model = auxiliary_schematic(
-        {} if estimator.auxiliary is None else estimator.auxiliary.blocks, graph.blocks, taps
-    )
+    model = auxiliary_schematic({} if estimator.auxiliary is None else estimator.auxiliary.blocks, graph.blocks, taps)
     return Overview(plant_schematic(graph.blocks, taps), model, estimator.identifier)

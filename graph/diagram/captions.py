@@ -39,9 +39,7 @@ _BACKWARD_SHIFT = power_of("z", -1)
 
 def title(block: Block) -> Text:
     """The name of the block's class, in words."""
-    return words(
-        re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda m: f" {m[0].lower()}", type(block).__name__), SMALL
-    )
+    return words(re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda m: f" {m[0].lower()}", type(block).__name__), SMALL)
 
 
 def _counted(count: int, noun: str) -> Text:
@@ -114,11 +112,7 @@ def _delay(block: Delay, notation: Notation) -> Caption:
 
 @_caption.register
 def _transfer_function(block: TransferFunction, notation: Notation) -> Caption:
-    return [
-        fraction(
-            notation.series("b", block.b, _BACKWARD_SHIFT), notation.series("a", block.a, _BACKWARD_SHIFT)
-        )
-    ]
+    return [fraction(notation.series("b", block.b, _BACKWARD_SHIFT), notation.series("a", block.a, _BACKWARD_SHIFT))]
 
 
 @_caption.register
@@ -155,9 +149,7 @@ def _continuous(block: ContinuousTransferFunction, notation: Notation) -> Captio
     def descending(letter: str, entries: Sequence[Entry]) -> str:
         return notation.series(letter, entries, lambda k: power_of("s")(len(entries) - 1 - k))
 
-    return [
-        fraction(descending("b", block.b), descending("a", block.a), _dead_time(block.dead_time, notation))
-    ]
+    return [fraction(descending("b", block.b), descending("a", block.a), _dead_time(block.dead_time, notation))]
 
 
 @_caption.register
@@ -209,9 +201,7 @@ def _subsystem(block: Subsystem, notation: Notation) -> Caption:
 @_caption.register
 def _polynomial(block: Polynomial, notation: Notation) -> Caption:
     variable = next((name for name in block.inputs if re.fullmatch("[A-Za-z]", name)), r"({\cdot})")
-    family = (
-        {"chebyshev": "T", "legendre": "P"}.get(block.basis, "f") if isinstance(block.basis, str) else "f"
-    )
+    family = {"chebyshev": "T", "legendre": "P"}.get(block.basis, "f") if isinstance(block.basis, str) else "f"
     term = power_of(variable) if block.basis == "power" else lambda k: f"{family}_{{{k}}}"
     span = (-2.0, 2.0) if block.basis == "power" else block.domain
     sketch = response(block, span) or response(Polynomial(coefficients=(0, 0.3, 0.1, 0.3)))
@@ -290,9 +280,7 @@ def _backlash(block: Backlash, notation: Notation) -> Caption:
 
 @_caption.register
 def _relay(block: Relay, notation: Notation) -> Caption:
-    shown = (
-        block if all_known(block.parameters().values()) else Relay(hysteresis=float(block.hysteresis != 0))
-    )
+    shown = block if all_known(block.parameters().values()) else Relay(hysteresis=float(block.hysteresis != 0))
     edges = [shown.threshold + side * (shown.hysteresis / 2 + shown.width) for side in (-1, 1)]
     symbols = {"C": block.threshold or None, r"\Delta": block.hysteresis or None}
     sketch = loop(shown, span_of(edges))

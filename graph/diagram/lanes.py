@@ -16,9 +16,7 @@ _NEW_LANE_COST = 0.3
 _DISTANCE_COST = 0.05
 
 
-def assign_lanes(
-    schematic: Schematic, strands: Sequence[Strand], order: Sequence[Column]
-) -> dict[Strand, int]:
+def assign_lanes(schematic: Schematic, strands: Sequence[Strand], order: Sequence[Column]) -> dict[Strand, int]:
     """Lanes numbered from the top. Short strands choose first, so they end up nearest their anchors."""
     lanes = _Lanes(schematic, strands, order)
     waits = nx.DiGraph([(lanes.home[anchor], strand) for strand in strands for anchor in strand.anchors])
@@ -36,9 +34,7 @@ def assign_lanes(
 
 def _sides(schematic: Schematic, strands: Sequence[Strand]) -> dict[Strand, int]:
     """Feedback and further outputs go below and the rest above, unless a second source would crowd it."""
-    side = {
-        s: BELOW if not s.ends or (s.direction == LEFT and s.feed is not None) else ABOVE for s in strands
-    }
+    side = {s: BELOW if not s.ends or (s.direction == LEFT and s.feed is not None) else ABOVE for s in strands}
     for strand in strands:
         if strand.feed is None and strand.ends and not any(schematic.nodes[n].noise for n in strand.nodes):
             rivals = [s for s in strands if s is not strand and strand.anchors[0] in s.anchors]
@@ -97,9 +93,7 @@ class _Lanes:
     def _levels(self, strand: Strand) -> list[float]:
         """The levels with room. Off the main path, only those on the right side and outside shorter loops."""
         first, last = self.span[strand]
-        taken = {
-            lane for s, lane in self.lane.items() if self.span[s][0] <= last and first <= self.span[s][1]
-        }
+        taken = {lane for s, lane in self.lane.items() if self.span[s][0] <= last and first <= self.span[s][1]}
         taken.add(self.lane[self.main])
         levels = [half / 2 for half in range(-1, 2 * max(self.lane.values()) + 2) if half / 2 not in taken]
         if not self._returns_to_main(strand):

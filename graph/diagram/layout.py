@@ -158,9 +158,7 @@ class _Layout:
             scene.add(symbol.scene, *self._at(column))
         for strand in self.strands:
             scene.wires += [*self._strand_wires(strand), *self._stubs(strand)]
-        scene.wires += [
-            wire for column in self.order if column.kind == "riser" for wire in self._riser(column)
-        ]
+        scene.wires += [wire for column in self.order if column.kind == "riser" for wire in self._riser(column)]
         for signal in self.schematic.inlets:
             x, y = self._output(signal)
             scene.wires.append(Wire(signal, (x, self.top), (x, y), ink="accent"))
@@ -175,9 +173,7 @@ class _Layout:
             return (self.x[Column("riser", signal)], y) if branches_off else self._output(signal)
 
         for name, edge in strand.inline.items():
-            yield Wire(
-                edge.signal, start(edge.signal, name == strand.nodes[0]), self._input(edge), arrow=True
-            )
+            yield Wire(edge.signal, start(edge.signal, name == strand.nodes[0]), self._input(edge), arrow=True)
         signal = strand.last_signal
         origin = start(signal, not strand.nodes)
         targets = [self._input(edge) for edge in strand.ends]

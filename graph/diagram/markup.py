@@ -90,9 +90,7 @@ def _network(overview: Overview) -> tuple[dict[str, list[_Vertex]], list[_Link]]
         model = _Panel(overview.auxiliary, "a")
         groups[AUXILIARY] = list(model.vertices())
         links += model.links()
-        links += [
-            plant.link(tap_at(s), model.source(s))._replace(tap=True) for s in overview.auxiliary.inlets
-        ]
+        links += [plant.link(tap_at(s), model.source(s))._replace(tap=True) for s in overview.auxiliary.inlets]
         links += [_Link(key, identifier.key, tap=True) for key in model.open_ends.values()]
     return groups, links
 

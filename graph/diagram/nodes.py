@@ -45,9 +45,7 @@ def auxiliary_schematic(
     read = {signal for block in blocks.values() for signal in block.inputs}
     used = {key: block for key, block in blocks.items() if block.source != "input" or key in read}
     inlets = [key for key, block in used.items() if block.source == "input" and tap_at(key) in taps]
-    return (
-        Schematic(_nodes(used, (), _notations({**used, **plant}), hats=True), inlets=inlets) if used else None
-    )
+    return Schematic(_nodes(used, (), _notations({**used, **plant}), hats=True), inlets=inlets) if used else None
 
 
 def _nodes(
@@ -63,16 +61,12 @@ def _nodes(
             Port(signal, signal_name(tap_at(signal), hats and block.source != "input")) for signal in signals
         )
         result = any(_USUAL_OUTPUT.fullmatch(signal.rpartition(".")[2]) for signal in signals)
-        node = Node(
-            key, _inputs(block), outputs, result=result and not block.source, noise=block.source == "noise"
-        )
+        node = Node(key, _inputs(block), outputs, result=result and not block.source, noise=block.source == "noise")
         nodes.append(_shaped(node, block, notations[key]))
     known = [port.signal for node in nodes for port in node.outputs]
     for tap in taps:
         if tap not in known:
-            raise BlockidError(
-                f"Cannot draw the tap {tap!r}: the graph has no such signal. {suggestion(tap, known)}"
-            )
+            raise BlockidError(f"Cannot draw the tap {tap!r}: the graph has no such signal. {suggestion(tap, known)}")
     return nodes
 
 
@@ -149,9 +143,7 @@ def _shaped(node: Node, block: Block, notation: Notation) -> Node:
 
 def _stacked(lines: Caption) -> Scene:
     """The lines one under another, centred on the origin."""
-    parts = [
-        Scene(labels=[Label.at(line, 0, 0)]) if isinstance(line, Text) else line for line in lines if line
-    ]
+    parts = [Scene(labels=[Label.at(line, 0, 0)]) if isinstance(line, Text) else line for line in lines if line]
     rects = [part.bounds() for part in parts]
     top = (sum(rect.height + _LINE_GAP for rect in rects) - _LINE_GAP) / 2
     stack = Scene()

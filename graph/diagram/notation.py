@@ -34,9 +34,7 @@ def fraction(numerator: str, denominator: str, factor: str = "") -> Text:
     """numerator / denominator, times a factor if there is one."""
     if denominator == "1":
         return formula(f"({numerator}){factor}" if factor and " " in numerator else numerator + factor)
-    above, below = (
-        f"({part})" if " " in part else part for part in map(spelled_out, (numerator, denominator))
-    )
+    above, below = (f"({part})" if " " in part else part for part in map(spelled_out, (numerator, denominator)))
     plain = f"{above} / {below}{spelled_out(factor)}"
     return formula(rf"\dfrac{{{numerator}}}{{{denominator}}}{factor}", plain=plain)
 
@@ -62,9 +60,7 @@ class Notation:
         shown: list[int | None] = [k for k, entry in enumerate(entries) if entry != 0]
         if len(shown) > _MOST_TERMS:
             shown[2:-1] = [None]
-        pieces = [
-            r"+ \cdots" if k is None else self.signed(f"{letter}_{k}", entries[k], term(k)) for k in shown
-        ]
+        pieces = [r"+ \cdots" if k is None else self.signed(f"{letter}_{k}", entries[k], term(k)) for k in shown]
         text = " ".join(pieces).removeprefix("+ ") or "0"
         return f"-{text[2:]}" if text.startswith("- ") else text
 
@@ -84,9 +80,7 @@ class Notation:
         return formula(rf"{left},\;{right}", SMALL)
 
     def setting(self, name: str, entry: Entry) -> str:
-        return (
-            self.symbol(name) if isinstance(entry, Free) else f"{Notation().symbol(name)} = {number(entry)}"
-        )
+        return self.symbol(name) if isinstance(entry, Free) else f"{Notation().symbol(name)} = {number(entry)}"
 
     def settings(self, entries: Mapping[str, Entry | None]) -> list[Text]:
         """Small lines of values and of bare symbols, each about as long as a sketch is wide."""

@@ -68,18 +68,14 @@ def _frame(scene: Scene, title: str, title_on_top: bool) -> Rect:
     y, side = (inside.top + TEXT_GAP, 1) if title_on_top else (inside.bottom - 3 * TEXT_GAP, -1)
     scene.labels.append(Label.at(text, inside.left - TEXT_GAP, y, (1, side), "faint"))
     drawn = scene.bounds()
-    frame = Rect(
-        inside.left - _PADDING, drawn.bottom - _PADDING / 2, drawn.right + _PADDING, drawn.top + _PADDING / 2
-    )
+    frame = Rect(inside.left - _PADDING, drawn.bottom - _PADDING / 2, drawn.right + _PADDING, drawn.top + _PADDING / 2)
     scene.frames.append(Box(title, frame, ink="faint"))
     return frame
 
 
 def _clear_shift(wanted: float, lower: Ends, upper: Ends) -> float:
     """The first shift from `wanted` that puts no lower lead close under another signal's upper lead."""
-    clashes = [
-        x - own for signal, (own, _) in lower.items() for other, (x, _) in upper.items() if other != signal
-    ]
+    clashes = [x - own for signal, (own, _) in lower.items() for other, (x, _) in upper.items() if other != signal]
     shifts = (wanted + step * _CLEARANCE / 2 for step in count())
     return next(shift for shift in shifts if all(abs(shift - clash) >= _CLEARANCE for clash in clashes))
 

@@ -15,9 +15,7 @@ def next_path(schematic: Schematic, placed: Container[str]) -> list[str]:
     """The best run of connected nodes among those not yet placed."""
     free = nx.DiGraph()
     free.add_nodes_from(name for name in schematic.nodes if name not in placed)
-    free.add_edges_from(
-        (e.source, e.target) for e in schematic.edges if e.source in free and e.target in free
-    )
+    free.add_edges_from((e.source, e.target) for e in schematic.edges if e.source in free and e.target in free)
     parts = nx.strongly_connected_components(free)
     loop = {name: index for index, part in enumerate(parts) if len(part) > 1 for name in part}
     searches = (
@@ -47,13 +45,9 @@ def _starts(schematic: Schematic, free: nx.DiGraph) -> list[str]:
 class _Search:
     """The longest paths from one start, once the edges that close loops are set aside."""
 
-    def __init__(
-        self, schematic: Schematic, free: nx.DiGraph, loop: Mapping[str, int], start: str, entry: str
-    ) -> None:
+    def __init__(self, schematic: Schematic, free: nx.DiGraph, loop: Mapping[str, int], start: str, entry: str) -> None:
         self.schematic, self.free, self.start = schematic, free, start
-        finished = dict.fromkeys(
-            name for root in (entry, start) for name in nx.dfs_postorder_nodes(free, root)
-        )
+        finished = dict.fromkeys(name for root in (entry, start) for name in nx.dfs_postorder_nodes(free, root))
         self.rank = {name: index for index, name in enumerate(reversed(finished))}
         self.length = {start: 1.0 if schematic.entering[start] else 1.25}
         self.before: dict[str, str] = {}

@@ -143,9 +143,7 @@ def branch_dots(wires: list[Wire]) -> list[Dot]:
     def arms(wire: Wire, point: Point) -> int:
         if point in (wire.start, wire.end):
             return 1
-        return 2 * all(
-            min(a, b) <= c <= max(a, b) for a, b, c in zip(wire.start, wire.end, point, strict=True)
-        )
+        return 2 * all(min(a, b) <= c <= max(a, b) for a, b, c in zip(wire.start, wire.end, point, strict=True))
 
     nets: dict[str, list[Wire]] = {}
     for wire in wires:

@@ -81,8 +81,7 @@ class _Cutter:
         ends = [edge for edge in leaving[path[-1]] if edge.target in self.home][:1]
         strand = Strand(
             nodes=path,
-            through=[edge.signal for edge in links]
-            + [ends[0].signal if ends else self._open_output(path[-1])],
+            through=[edge.signal for edge in links] + [ends[0].signal if ends else self._open_output(path[-1])],
             inline={edge.target: edge for edge in feeds + links},
             feed=feeds[0].signal if feeds else None,
             ends=ends,

@@ -43,9 +43,7 @@ def strokes(scene: Scene) -> Iterator[Stroke]:
     yield from map(_outline, scene.boxes)
     yield from (_arrowhead(wire) for wire in scene.wires if wire.arrow)
     for curve in scene.curves:
-        yield Stroke(
-            Pen(COLOURS[curve.ink], _HAIRLINE if curve.ink == "faint" else _CURVE_WIDTH), curve.points
-        )
+        yield Stroke(Pen(COLOURS[curve.ink], _HAIRLINE if curve.ink == "faint" else _CURVE_WIDTH), curve.points)
     for dot in scene.dots:
         colour, size = COLOURS["accent" if dot.tap else dot.ink], _TAP_SIZE if dot.tap else _DOT_SIZE
         pen = Pen(colour, _CURVE_WIDTH, FILLS["plain"]) if dot.tap else Pen(colour, 0, colour)
@@ -58,9 +56,7 @@ def _corners(rect: Rect) -> tuple[Point, ...]:
 
 
 def _outline(box: Box) -> Stroke:
-    return Stroke(
-        Pen(COLOURS[box.ink], _BOX_WIDTH, FILLS[box.ink]), box.rect if box.round else _corners(box.rect)
-    )
+    return Stroke(Pen(COLOURS[box.ink], _BOX_WIDTH, FILLS[box.ink]), box.rect if box.round else _corners(box.rect))
 
 
 def _behind(wire: Wire, back: float, aside: float = 0.0) -> Point:

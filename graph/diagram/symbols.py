@@ -62,17 +62,13 @@ def node_symbol(
         enter(inline, (x, 0), (x - direction * TEXT_GAP, 1.5 * TEXT_GAP), (-direction, UP))
     for side, edges in entries.items():
         y, beside = side * height / 2, side * direction
-        for edge, x in zip(
-            edges, _centred(count if node.shape == "circle" else len(edges), pitch), strict=False
-        ):
+        for edge, x in zip(edges, _centred(count if node.shape == "circle" else len(edges), pitch), strict=False):
             enter(edge, (x, y), (x + 2 * beside * TEXT_GAP, y + side * TEXT_GAP / 2), (beside, side))
     for port in node.outputs:
         x, y = symbol.outputs[port.signal] = direction * width / 2, rows[port.signal] * row_pitch
         if port.text and port.signal != unlabelled:
             inset = _LABEL_INSET + TEXT_GAP * (node.shape != "terminal")
-            symbol.scene.labels.append(
-                Label.at(port.text, x + direction * inset, y + TEXT_GAP, (direction, UP))
-            )
+            symbol.scene.labels.append(Label.at(port.text, x + direction * inset, y + TEXT_GAP, (direction, UP)))
     drawn, reach = symbol.scene.bounds(), height / 2 + _ARROW_ROOM * bool(count)
     left, right = min(drawn.left, -width / 2), max(drawn.right, width / 2)
     symbol.room = Rect(left, min(drawn.bottom, -reach), right, max(drawn.top, reach))

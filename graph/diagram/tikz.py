@@ -126,8 +126,6 @@ def _glyphs(label: Label) -> str:
         if controls:
             steps.append(f".. controls {controls[0]} and {controls[1]} .. {end}")
         else:
-            steps.append(
-                end if code == Path.MOVETO else "-- cycle" if code == Path.CLOSEPOLY else f"-- {end}"
-            )
+            steps.append(end if code == Path.MOVETO else "-- cycle" if code == Path.CLOSEPOLY else f"-- {end}")
         here = points[-1]
     return "\n  ".join(steps)

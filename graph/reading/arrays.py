@@ -42,11 +42,7 @@ def _load(raw: bytes) -> Any:
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    array = (
-        np.squeeze(value)
-        if isinstance(value, np.ndarray | np.generic) or np.isscalar(value)
-        else np.array(None)
-    )
+    array = np.squeeze(value) if isinstance(value, np.ndarray | np.generic) or np.isscalar(value) else np.array(None)
     if type(value).__name__.startswith("Matlab"):
         yield name, np.array(None)
     elif array.dtype.names and (array.ndim == 0 or not array.dtype.hasobject):
@@ -86,9 +82,7 @@ def array_contents(variables: dict[str, Any], options: Options) -> Contents:
             contents.columns[name] = np.where(gaps, np.nan, values)[: options.rows]
             contents.stamped += [name] if timed else []
     if len({len(column) for column in contents.columns.values()}) > 1:
-        sizes = ", ".join(
-            f"{name!r} has {len(column)}" for name, column in list(contents.columns.items())[:12]
-        )
+        sizes = ", ".join(f"{name!r} has {len(column)}" for name, column in list(contents.columns.items())[:12])
         raise BlockidError(f"Its signals differ in length: {sizes}. Pick those of one length with columns=.")
     return contents
 

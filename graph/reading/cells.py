@@ -85,9 +85,7 @@ def without_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
     return [cell.removesuffix(first[2]).rstrip() for cell in cells], first[2]
 
 
-def to_numbers(
-    cells: Sequence[str], name: str, usual: Mark | None, separator: str, options: Options
-) -> Signal:
+def to_numbers(cells: Sequence[str], name: str, usual: Mark | None, separator: str, options: Options) -> Signal:
     """A column's values. Its own cells settle the decimal mark, or else the file's `usual` one does."""
     mark = options.decimal or proven_mark(cells) or usual or _conventional_mark(cells, name, separator)
     values = [number(cell, mark) for cell in cells]

@@ -28,9 +28,7 @@ def final_names(found: Sequence[str], options: Options) -> list[str]:
     names = [name or f"column{place}" for place, name in enumerate(options.names or found, start=1)]
     # Every repeat is renamed, so that asking for the bare name cannot quietly get the wrong one.
     while repeated := {name for name, count in Counter(names).items() if count > 1}:
-        names = [
-            f"{name} #{place}" if name in repeated else name for place, name in enumerate(names, start=1)
-        ]
+        names = [f"{name} #{place}" if name in repeated else name for place, name in enumerate(names, start=1)]
     return names
 
 

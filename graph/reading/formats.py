@@ -39,9 +39,7 @@ def read_file(path: str | os.PathLike[str], **given: Any) -> Record:
         raise BlockidError(f"bi.read takes the path of a file, not a {type(path).__name__}.")
     try:
         options = checked_options(**given)
-        with np.errstate(
-            all="ignore"
-        ):  # Infinite or missing times make a clock uneven, with no need to warn.
+        with np.errstate(all="ignore"):  # Infinite or missing times make a clock uneven, with no need to warn.
             return timed_record(_contents(Path(path), options), options)
     except BlockidError as error:
         raise type(error)(f"Cannot read {os.fspath(path)!r}. {error}") from None
@@ -50,9 +48,7 @@ def read_file(path: str | os.PathLike[str], **given: Any) -> Record:
 def _contents(path: Path, options: Options) -> Contents:
     """The format is told from the first bytes, since instruments put any suffix on their text."""
     raw = _bytes(path)
-    if (raw.startswith(b"MATLAB ") and b"MAT-file" in raw[:24]) or (
-        path.suffix.lower() == ".mat" and b"\0" in raw[:4]
-    ):
+    if (raw.startswith(b"MATLAB ") and b"MAT-file" in raw[:24]) or (path.suffix.lower() == ".mat" and b"\0" in raw[:4]):
         with _damage_reported(".mat file"):
             return read_matlab(raw, options)
     if raw.startswith(b"\x93NUMPY"):
@@ -86,9 +82,7 @@ def _bytes(path: Path) -> bytes:
         nearby = os.listdir(path.parent) if path.parent.is_dir() else []
     except (OSError, RuntimeError) as error:
         raise BlockidError(f"The system says: {error}.") from None
-    raise BlockidError(
-        f"There is no such file. {suggestion(path.name, nearby) if nearby else 'Check the folder.'}"
-    )
+    raise BlockidError(f"There is no such file. {suggestion(path.name, nearby) if nearby else 'Check the folder.'}")
 
 
 @contextmanager
@@ -99,6 +93,4 @@ def _damage_reported(what: str, expected: type[Exception] = Exception) -> Iterat
     except BlockidError:
         raise
     except expected as error:
-        raise BlockidError(
-            f"It is not a whole, valid {what} ({error!s:.120}). Copy or export it again."
-        ) from None
+        raise BlockidError(f"It is not a whole, valid {what} ({error!s:.120}). Copy or export it again.") from None

@@ -29,9 +29,7 @@ def read_labview(text: str, options: Options) -> Contents:
     contents.units.update(dict.fromkeys(axes, "s"))
     steps = {number(cell.replace(",", "."), ".") for cell in stated.get("Delta_X", ()) if cell}
     if not axes and len(steps) > 1 and options.dt is None:
-        raise BlockidError(
-            "Its channels have different Delta_X. Pick those of one rate with columns= and dt=."
-        )
+        raise BlockidError("Its channels have different Delta_X. Pick those of one rate with columns= and dt=.")
     if not axes and (step := next(iter(steps), None)) and math.isfinite(step):
         contents.constants["Delta_X (s)"] = step
     return contents

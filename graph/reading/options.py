@@ -51,6 +51,4 @@ def checked_options(**given: Any) -> Options:
 def check_size(amount: int, most: int, what: str) -> None:
     """Refuse a file that would not fit in memory."""
     if amount > most:
-        raise BlockidError(
-            f"It has {amount:,} {what}, and the limit is {most:,}. Split it into smaller files."
-        )
+        raise BlockidError(f"It has {amount:,} {what}, and the limit is {most:,}. Split it into smaller files.")

@@ -81,9 +81,7 @@ def _commas_are_decimal(lines: Sequence[str], options: Options) -> bool:
     above = list(takewhile(lambda line: not re.match(r"[-+]?\d", line), lines))
     body = [line for line in lines[len(above) :] if kind_of(line) is not Kind.GAP]
     header = next((line for line in reversed(above) if kind_of(line) is not Kind.GAP), None)
-    if "," in (header or "") or not all(
-        re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", line) for line in body
-    ):
+    if "," in (header or "") or not all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", line) for line in body):
         return False
     if options.names or options.decimal or not body:
         return len(options.names or ()) == 1
@@ -95,8 +93,7 @@ def _commas_are_decimal(lines: Sequence[str], options: Options) -> bool:
     if above and header == above[-1] and re.fullmatch(r"\S+( [(\[].*)?", above[-1]):
         return True
     raise BlockidError(
-        f"A row such as {body[0]!r:.60} may be one number or two. "
-        "Say decimal=',' for one, or separator=',' for two."
+        f"A row such as {body[0]!r:.60} may be one number or two. Say decimal=',' for one, or separator=',' for two."
     )
 
 

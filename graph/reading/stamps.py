@@ -70,17 +70,13 @@ def _elapsed(stamps: list[re.Match[str]], name: str) -> Signal:
     else:
         readings = [np.round(_without_dates(of_day, stamps[0], name), 9)]
     if not readings:
-        raise BlockidError(
-            f"The dates in column {name!r} follow no one order of day, month and year. {_ADVICE}"
-        )
+        raise BlockidError(f"The dates in column {name!r} follow no one order of day, month and year. {_ADVICE}")
     # Month and day look alike up to the 12th, but the wrong order makes the clock leap at midnight.
     rising = [time for time in readings if (np.diff(time) >= 0).all()]
     steady = [time for time in rising if (np.diff(time) < _DAY).all()]
     first, *others = steady or rising or readings
     if any(not np.array_equal(first, other) for other in others):
-        raise BlockidError(
-            f"In column {name!r}, {dates[-1]!r} may have the day or the month first. {_ADVICE}"
-        )
+        raise BlockidError(f"In column {name!r}, {dates[-1]!r} may have the day or the month first. {_ADVICE}")
     return np.asarray(first)
 
 

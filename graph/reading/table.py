@@ -75,17 +75,14 @@ def _convert(table: dict[str, Column], contents: Contents, separator: str, optio
 def _with_dates_joined(stamps: dict[str, list[str]]) -> dict[str, list[str]]:
     """The timestamp columns, with a column of dates folded into the column of times beside it."""
     stamps = {
-        name: [
-            cell if len(cell) > 7 or ":" in cell or kind_of(cell) is not Kind.GAP else "" for cell in cells
-        ]
+        name: [cell if len(cell) > 7 or ":" in cell or kind_of(cell) is not Kind.GAP else "" for cell in cells]
         for name, cells in stamps.items()
     }
     for pair in pairwise(list(stamps)):
         for dates, times in (pair, pair[::-1]):
             if dates in stamps and times in stamps and is_date(stamps[dates][0]):
                 joined = [
-                    f"{day} {time}" if time else ""
-                    for day, time in zip(stamps[dates], stamps[times], strict=True)
+                    f"{day} {time}" if time else "" for day, time in zip(stamps[dates], stamps[times], strict=True)
                 ]
                 if kind_of(joined[0]) is Kind.STAMP:
                     stamps[times] = joined
@@ -110,10 +107,7 @@ def _is_empty(column: Column) -> bool:
 
 def _without_footer(columns: list[Column]) -> list[Column]:
     def row(at: int) -> list[str]:
-        return [
-            cell if isinstance(cell, str) else "" if np.isnan(cell) else "0"
-            for cell in (c[at] for c in columns)
-        ]
+        return [cell if isinstance(cell, str) else "" if np.isnan(cell) else "0" for cell in (c[at] for c in columns)]
 
     length = end = len(columns[0]) if columns else 0
     if not length:

@@ -27,9 +27,7 @@ def decode(raw: bytes, options: Options) -> str:
     """The file's text, with plain line ends."""
     from charset_normalizer import from_bytes
 
-    found = from_bytes(
-        raw, cp_isolation=[options.encoding] if options.encoding else _ENCODINGS, threshold=9
-    ).best()
+    found = from_bytes(raw, cp_isolation=[options.encoding] if options.encoding else _ENCODINGS, threshold=9).best()
     if found is None:
         raise BlockidError(
             f"It is not text in {options.encoding or 'Unicode or the Western Windows encoding'}. "
@@ -124,9 +122,7 @@ def _columns(body: str, separator: str, width: int, mark: Mark | None, options: 
     except (pd.errors.ParserError, OverflowError) as error:
         if long := re.search(r"line (\d+), saw (\d+)", str(error)):
             raise _ragged(int(long[1]), int(long[2]), width) from None
-        raise BlockidError(
-            "A quotation mark is never closed, or a number never ends. Mend the file."
-        ) from None
+        raise BlockidError("A quotation mark is never closed, or a number never ends. Mend the file.") from None
     return [
         column.to_numpy(np.float64)
         if column.dtype.kind in "fiub"
@@ -137,9 +133,7 @@ def _columns(body: str, separator: str, width: int, mark: Mark | None, options: 
 
 def _check_rows(body: str, separator: str, columns: list[Column], layout: Layout, options: Options) -> None:
     """Refuse rows whose cells may have slipped into the wrong column or swallowed other rows."""
-    filled = [
-        np.count_nonzero(~np.isnan(c)) if isinstance(c, np.ndarray) else _numbers_in(c) for c in columns
-    ]
+    filled = [np.count_nonzero(~np.isnan(c)) if isinstance(c, np.ndarray) else _numbers_in(c) for c in columns]
     if layout.names and not options.names and any(filled[len(layout.names) :]):
         raise BlockidError(
             f"Its header names {len(layout.names)} columns, but some rows have more numbers than that. "
@@ -170,11 +164,7 @@ def _numbers_in(cells: list[str]) -> int:
 def _widths(body: str, separator: str) -> Iterator[int]:
     """The number of cells in each row that has a value."""
     lines = (line for line in io.StringIO(body) if not re.match(COMMENT, line))
-    rows = (
-        map(str.split, lines)
-        if separator == " "
-        else csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    )
+    rows = map(str.split, lines) if separator == " " else csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return (len(row) for row in rows if any(is_value(cell.strip(' "')) for cell in row))
 
 

@@ -55,11 +55,7 @@ def timed_record(contents: Contents, options: Options) -> Record:
     dt = None if step is None else float(f"{step * scale:.15g}") if scale != 1 else step
     stated = options.dt or (None if unit or options.time else _stated_dt(contents))
     spacing = dt or float(np.nanmedian(np.append(np.diff(time), 0.0))) * scale
-    if (
-        stated
-        and len(time) > 1
-        and (not math.isclose(stated, spacing, rel_tol=_AGREEMENT) or (options.dt and not dt))
-    ):
+    if stated and len(time) > 1 and (not math.isclose(stated, spacing, rel_tol=_AGREEMENT) or (options.dt and not dt)):
         raise BlockidError(
             f"The sample time is given as {stated:g}, but column {name!r} "
             + (f"has steps of {dt:g} s. " if dt else "is uneven. ")
@@ -74,9 +70,7 @@ def _saved_record(contents: Contents, options: Options) -> Record:
     firsts = {name: float(values[0]) for name, values in own.items()} | contents.constants
     signals = {name.removeprefix("'"): values for name, values in contents.columns.items() if name not in own}
     prefix = OWN_PREFIX + "constants."
-    constants = {
-        name.removeprefix(prefix): value for name, value in firsts.items() if name.startswith(prefix)
-    }
+    constants = {name.removeprefix(prefix): value for name, value in firsts.items() if name.startswith(prefix)}
     signals = {name: signals[name] for name in requested(list(signals), options)}
     time = None if options.time is False else own.get(OWN_PREFIX + "time")
     dt = firsts.get(OWN_PREFIX + "dt")
@@ -121,10 +115,7 @@ def _clock_column(contents: Contents, options: Options) -> str | None:
     columns = contents.columns
     if options.time is not None:
         return None if options.time is False else str(match_column(options.time, list(columns)))
-    claims = {
-        name: 2 if name in contents.stamped else _claim(name, contents.units.get(name, ""))
-        for name in columns
-    }
+    claims = {name: 2 if name in contents.stamped else _claim(name, contents.units.get(name, "")) for name in columns}
     names = [name for name in columns if claims[name] == 2 and _varies(columns[name])]
     if not names and options.dt is None:
         names = [name for name in columns if claims[name] and _ticks(columns[name], loosely=name == "t")]
@@ -219,7 +210,5 @@ def _stated_dt(contents: Contents) -> float | None:
         if step := _stated_step(f"{name} ({unit})" if unit else name, value):
             steps[name] = step
     if steps and max(steps.values()) > (1 + _AGREEMENT) * min(steps.values()):
-        raise BlockidError(
-            f"Its constants {listing(steps)} state different sample times. Give the right dt=."
-        )
+        raise BlockidError(f"Its constants {listing(steps)} state different sample times. Give the right dt=.")
     return next(iter(steps.values()), None)

@@ -46,9 +46,7 @@ def _chosen(sheets: dict[str, Any], options: Options) -> Any:
         # A sheet of notes has a number or two; a table has them row after row.
         names = [name for name in names if 4 * lengths[name] > min(max(lengths.values()), 20)] or names
     if len(names) > 1:
-        raise BlockidError(
-            f"Any of its sheets {listing(names)} may be the one. Pick it with sheet={names[0]!r}."
-        )
+        raise BlockidError(f"Any of its sheets {listing(names)} may be the one. Pick it with sheet={names[0]!r}.")
     return sheets[names[0]]
 
 

@@ -113,9 +113,7 @@ def _check(graph: SignalGraph, step: NoisyStep, groups: Sequence[Collection[Expr
                 "Free the noise block's std, or remove the block."
             )
     if len(groups) > MOST_UNCERTAIN_STATES:
-        counts = {
-            key: sum(bool(step.delays(x)) for x in step.states[span]) for key, span in step.spans.items()
-        }
+        counts = {key: sum(bool(step.delays(x)) for x in step.states[span]) for key, span in step.spans.items()}
         raise TooManyStatesError(
             f"The noise of {listing(step.draws)} reaches {len(groups)} states, most of them in block "
             f"{max(counts, key=counts.__getitem__)!r}, and the limit is {MOST_UNCERTAIN_STATES}. "

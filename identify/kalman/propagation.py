@@ -137,9 +137,7 @@ class Propagation:
         """Quadrature that is cut wherever the function has a corner or a jump."""
         base = self._bases[node]
         parts = [x for x in ordered([node]) if x is not base and self._bases.get(x) is base]
-        steps = [
-            x for x in parts if x.op == "count_below" and x.operands[0] is base and base in self._before_jumps
-        ]
+        steps = [x for x in parts if x.op == "count_below" and x.operands[0] is base and base in self._before_jumps]
         tables = [[(edge - mean) / spread for edge in x.operands[1:]] for x in steps]
         tables = [table for table in tables if len(table) <= MOST_STEPS]
         cuts, loose = tables[0] if tables else [], [cut for table in tables[1:] for cut in table]

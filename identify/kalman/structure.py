@@ -19,9 +19,7 @@ class NoisyStep:
         equations, keys = graph.equations(dt), noise_blocks(graph)
         self.states, self.spans = equations.states, equations.spans
         self.readings = Readings(graph, equations, sensors, gaps)
-        self.draws = dict(
-            zip(keys, symbols("input", len(keys), first=self.readings.column_count), strict=True)
-        )
+        self.draws = dict(zip(keys, symbols("input", len(keys), first=self.readings.column_count), strict=True))
         by_signal = {sensor.reading: sensor for sensor in sensors}
         computed: dict[str, Value] = {}
 
@@ -36,9 +34,7 @@ class NoisyStep:
         """What each sensor measures."""
         self.signals = {name: next(merged) for name in signals}
         # The block that made a signal remembers the reading too, which keeps that state certain.
-        known = {
-            x: self.signals[s.reading] for s, x in self.analogs.items() if s.kind == "exact" and not gaps
-        }
+        known = {x: self.signals[s.reading] for s, x in self.analogs.items() if s.kind == "exact" and not gaps}
         self.updates = substituted(merged, known)
         self._readers: dict[Expr, list[Expr]] = defaultdict(list)
         for node in ordered(self.roots()):

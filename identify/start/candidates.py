@@ -8,14 +8,14 @@ from functools import cached_property
 import networkx as nx
 import numpy as np
 
-from ...blocks import Block, Free, Quantizer, Sum
+from ...blocks import Block, Free, Quantizer, Saturation, Sum
 from ...graph import SignalGraph
 from ...graph.compiler import Array
 from ...graph.wiring import signal_names
 from ..criterion import flow_order
-from ..gauge import gain_entries, powers, readers
-from ..problem import Problem
-from ..taps import Sensor
+from ..gauge import gain_entries, normalise, powers, readers
+from ..problem import Mask, Problem
+from ..taps import Sensor, block_of
 from .guesses import Entries, Surroundings, guess, listed
 from .roots import free_filters, redealt
 from .scenery import band, size_of, stand_in, typical_levels
@@ -39,6 +39,10 @@ class Place:
     """Whether its output reaches the sensors only by going back round a loop."""
     yardstick: str | float
     """A signal whose size its output should match, or that size."""
+    port: int
+    """The first of its outputs that is read."""
+    tapped: Mapping[int, Sensor]
+    """The outputs that reach a sensor through sums and limits alone."""
 
 
 def _places(graph: SignalGraph, sensors: tuple[Sensor, ...]) -> list[Place]:
@@ -52,18 +56,32 @@ def _places(graph: SignalGraph, sensors: tuple[Sensor, ...]) -> list[Place]:
     for key in order:
         block = wiring.blocks[key]
         slots = {
-            x: graph.layout.slots[f"{key}.{x}"]
-            for x, value in block.parameters().items()
-            if isinstance(value, Free)
+            x: graph.layout.slots[f"{key}.{x}"] for x, value in block.parameters().items() if isinstance(value, Free)
         }
         if slots:
             outputs = signal_names(key, block)
             onward = [signal for layer in nx.bfs_layers(wiring.network, outputs) for signal in layer]
             sensor = next(by_reading[signal] for signal in onward if signal in by_reading)
-            gains = [] if block.source else [slots[entry] for entry in gain_entries(block)]
+            proportional = not block.source and set((powers(block, 1.0, 2.0) or {}).values()) == {1.0}
+            gains = [slots[entry] for entry in gain_entries(block)] if proportional else []
             yardstick = _yardstick(graph, reading, onward, sensor, rank)
-            places.append(Place(key, slots, gains, sensor, direct.isdisjoint(outputs), yardstick))
+            port = next((number for number, signal in enumerate(outputs) if reading[signal]), 0)
+            tapped = {
+                number: each
+                for number, signal in enumerate(outputs)
+                for each in sensors
+                if signal == each.reading or nx.has_path(_plumbing(graph), signal, each.analog)
+            }
+            places.append(Place(key, slots, gains, sensor, direct.isdisjoint(outputs), yardstick, port, tapped))
     return places
+
+
+def _plumbing(graph: SignalGraph) -> nx.DiGraph:
+    """The wires along which a signal keeps its units."""
+    wiring = graph.wiring
+    return nx.subgraph_view(
+        wiring.network, filter_edge=lambda _, end: isinstance(wiring.blocks.get(end), Sum | Saturation)
+    )
 
 
 def _yardstick(
@@ -113,7 +131,16 @@ class Candidates:
         shown = slice(first, first + problem.experiments[self._shown].samples)
         self._goals = {sensor: stand_in(problem, sensor)[shown] for sensor in problem.sensors}
         self._starts = problem.vector({})
+        self._state_slots: dict[str, list[tuple[str, int]]] = {}
+        for slot, name in enumerate(problem.names[problem.slots :], problem.slots):
+            key, _, entry = name.rpartition("@")[0].rpartition(".")
+            self._state_slots.setdefault(key, []).append((entry, slot))
         self.has_starts = bool((graph.layout.free & np.isfinite(graph.layout.values)).any())
+
+    @property
+    def simple(self) -> bool:
+        """Whether the unknowns of the plant are those of one block, and an offset perhaps."""
+        return sum(bool(self.graph[place.key].inputs) for place in self.places) <= 1
 
     @cached_property
     def _bands(self) -> dict[Sensor, tuple[float, float]]:
@@ -122,22 +149,29 @@ class Candidates:
     @property
     def last_gains(self) -> list[int]:
         """The slots that enter the sensors linearly, or nearly: the gains with no other free gain after them."""
-        network, scalable = (
-            self.graph.wiring.network,
-            [x for x in self.places if x.gains and not x.feeds_back],
-        )
+        scalable = [x for x in self.places if x.gains and not x.feeds_back]
         return [
             slot
             for number, place in enumerate(scalable)
-            if not any(
-                _leads_to(self.graph, network, place.key, later.key) for later in scalable[number + 1 :]
-            )
+            if not any(_leads_to(self.graph, place.key, later.key) for later in scalable[number + 1 :])
             for slot in place.gains
         ]
 
-    def draw(
-        self, count: int, random: np.random.Generator, parent: Array | None = None, decades: float = 2.0
-    ) -> Array:
+    def anchors(self, thetas: Array) -> Mask:
+        """For each estimate, the variables to hold so that no signal into a smoothed jump is free to grow.
+
+        Growing would sharpen the jump before the dynamics are found.
+        """
+        problem, anchored = self._whole, np.zeros(thetas.shape, dtype=bool)
+        if jumps := [block_of(name) for name in problem.held if name.endswith(".width")]:
+            pinned = set(map(block_of, normalise(problem, problem.values(thetas[0]))[1].names))
+            for place in self.places:
+                if place.key in pinned and any(_leads_to(self.graph, place.key, jump) for jump in jumps):
+                    largest = np.abs(thetas[:, place.gains]).argmax(axis=1) if place.gains else []
+                    anchored[np.arange(len(largest)), np.array(place.gains, dtype=int)[largest]] = True
+        return anchored[:, problem.variables]
+
+    def draw(self, count: int, random: np.random.Generator, parent: Array | None = None, decades: float = 2.0) -> Array:
         """Fresh estimates, and with a parent some that keep part of it. A lone one is the most ordinary guess."""
         thetas = np.tile(self._neutral(), (count, 1))
         given = [self._inherited(row, count, parent, random) for row in range(count)]
@@ -148,7 +182,7 @@ class Candidates:
             for row, theta in enumerate(thetas):
                 around = self._surroundings(place, traces, row, random, count == 1, decades)
                 entries = self._guess(place, block, around) | given[row].get(place.key, {})
-                for entry, slot in place.slots.items():
+                for entry, slot in [*place.slots.items(), *self._state_slots.get(place.key, ())]:
                     theta[slot] = entries.get(entry, theta[slot])
                 sizes[row] = math.nan if "exact" in entries else around.size
             self._confine(thetas)
@@ -169,9 +203,7 @@ class Candidates:
         thetas[:, : len(layout.names)] = np.clip(thetas[:, : len(layout.names)], layout.lower, layout.upper)
         return thetas
 
-    def _inherited(
-        self, row: int, count: int, parent: Array | None, random: np.random.Generator
-    ) -> dict[str, Entries]:
+    def _inherited(self, row: int, count: int, parent: Array | None, random: np.random.Generator) -> dict[str, Entries]:
         """The entries that a candidate takes over. "exact" among them means that they are not to be rescaled."""
         if parent is not None and row % 2 and len(self.places) > 1:
             if len(free_filters(self.graph)) > 1 and random.random() < 0.6:
@@ -213,14 +245,25 @@ class Candidates:
         if isinstance(place.yardstick, float):
             size = place.yardstick * (1.0 if plain else 10 ** random.uniform(-0.4, 0.4))
         else:
-            size = size_of(
-                traces[place.yardstick][row] if place.yardstick in self.graph.inputs and traces else goal
-            )
+            size = size_of(traces[place.yardstick][row] if place.yardstick in self.graph.inputs and traces else goal)
         if place.feeds_back and place.gains:
             size *= 1e-3 if plain else 10 ** random.uniform(-2.5, 0)
-        frequencies = (0.1, 2.0) if plain and place.gains else self._bands[place.sensor]
+        timeless = plain and place.gains and not self.graph.wiring.blocks[place.key].needs_dt
+        frequencies = (0.1, 2.0) if timeless else self._bands[place.sensor]
+        signals = [signal, *(np.nan_to_num(traces[wire][row]).clip(-1e100, 1e100) for wire in wires[1:])]
+        tapped = {port: self._goals[sensor][: len(signal)] for port, sensor in place.tapped.items()}
         return Surroundings(
-            random, signal, size or 1.0, goal, frequencies, self._whole.dt or 1.0, plain, decades
+            random,
+            signal,
+            size or 1.0,
+            goal,
+            frequencies,
+            self._whole.dt or 1.0,
+            plain,
+            decades,
+            signals[: len(wires)],
+            place.port,
+            tapped,
         )
 
     def _guess(self, place: Place, block: Block, around: Surroundings) -> Entries:
@@ -235,7 +278,7 @@ class Candidates:
 
     def _scale(self, thetas: Array, place: Place, sizes: Array) -> None:
         """Give the block's output its size. Where a loop blows up instead, lower the gain until it does not."""
-        output = signal_names(place.key, self.graph.wiring.blocks[place.key])[0]
+        output = signal_names(place.key, self.graph.wiring.blocks[place.key])[place.port]
         if output == place.sensor.analog and place.sensor.kind == "exact":
             return
         pending = np.flatnonzero(np.isfinite(sizes))
@@ -255,6 +298,6 @@ class Candidates:
         self._confine(thetas)
 
 
-def _leads_to(graph: SignalGraph, network: nx.DiGraph, first: str, second: str) -> bool:
+def _leads_to(graph: SignalGraph, first: str, second: str) -> bool:
     ends = (signal_names(key, graph.wiring.blocks[key])[0] for key in (first, second))
-    return bool(nx.has_path(network, *ends))
+    return bool(nx.has_path(graph.wiring.network, *ends))

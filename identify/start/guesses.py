@@ -1,8 +1,9 @@
 """Plausible values for one block, given the signal that enters it. Register a block's own with `guess.register`."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import cached_property, singledispatch
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ...blocks.friction import SmoothFriction, Stribeck
 from ...blocks.limits import Band, DeadZone
 from ...graph.compiler import Array
 from ..gauge import rescaled_entries
-from .scenery import size_of
+from .scenery import band, size_of
 
 Entries = dict[str, float]
 
@@ -33,20 +34,26 @@ class Surroundings:
     """Whether to give the most ordinary guess instead of a random one."""
     decades: float
     """How far from 1 to look for a value that nothing gives a size to."""
+    signals: Sequence[Array]
+    """What enters each input."""
+    port: int
+    """The output that `size` speaks of."""
+    tapped: Mapping[int, Array]
+    """The stand-ins for those outputs that a sensor reads in their own units."""
 
     def log_uniform(self, low: float, high: float) -> float:
         share = 0.5 if self.plain else self.random.random()
         return float(low * (high / low) ** share)
 
+    @cached_property
+    def _input_band(self) -> tuple[float, float]:
+        return band(self.signal)
+
     def frequency(self) -> float:
-        """In radians a sample: in the band, or somewhat beyond it."""
-        low, high = self.band
+        """In radians a sample: in the sensor's band or now and then the input's, or somewhat beyond it."""
+        low, high = self.band if self.plain or self.random.random() < 0.75 else self._input_band
         top = min(2 * high, math.pi)
-        return (
-            self.log_uniform(low / 2, top)
-            if self.random.random() < 0.5
-            else self.random.uniform(low / 2, top)
-        )
+        return self.log_uniform(low / 2, top) if self.random.random() < 0.5 else self.random.uniform(low / 2, top)
 
 
 def listed(field: str, values: Array | list[float], first: int = 0) -> Entries:
@@ -65,14 +72,14 @@ def guess(block: Block, around: Surroundings) -> Entries:
         magnitude = around.log_uniform(1 / reach, reach)
         draws[name] = magnitude if lower >= 0 or around.plain or around.random.random() < 0.7 else -magnitude
         if math.isfinite(upper - lower):
-            bounded[name] = _between(lower, upper, around)
+            bounded[name] = between(lower, upper, around)
         elif lower > 0 or math.isfinite(upper):
             bounded[name] = lower * (1 + magnitude) if lower > 0 else upper - magnitude * (abs(upper) or 1.0)
     scaled = rescaled_entries(block.bound(draws), size_of(around.signal), around.size) if scalable else None
     return (scaled or draws) | bounded
 
 
-def _between(lower: float, upper: float, around: Surroundings) -> float:
+def between(lower: float, upper: float, around: Surroundings) -> float:
     if upper > lower >= 0 and (lower > 0 or around.random.random() < 0.5):
         return around.log_uniform(lower or upper / 1000, upper)
     return lower + (upper - lower) * (0.55 if around.plain else around.random.random())
@@ -101,9 +108,7 @@ def _equation_error(u: Array, y: Array, taps: list[int], poles: int) -> tuple[Ar
     if len(y) < 2 * (poles + len(taps)) + first + 2:
         return np.zeros(len(taps)), np.eye(1, poles + 1)[0]
     u, y = u - u.mean(), y - y.mean()
-    rows = np.array(
-        [*(u[first - i : len(u) - i] for i in taps), *(-y[first - i : -i] for i in range(1, poles + 1))]
-    )
+    rows = np.array([*(u[first - i : len(u) - i] for i in taps), *(-y[first - i : -i] for i in range(1, poles + 1))])
     gram = rows @ rows.T
     solution = np.linalg.solve(gram + np.diag(1e-10 * np.diag(gram) + 1e-300), rows @ y[first:])
     return solution[: len(taps)], stable(np.concatenate([[1.0], solution[len(taps) :]]))
@@ -132,9 +137,7 @@ def _(block: ARMANoise, around: Surroundings) -> Entries:
     entries = {"std": 0.5 * size_of(around.goal)}
     for name, polynomial in (("ar", block.ar), ("ma", block.ma)):
         white = around.plain or around.random.random() < 0.6
-        roots = (
-            np.zeros(len(polynomial) - 1) if white else around.random.uniform(-0.7, 0.7, len(polynomial) - 1)
-        )
+        roots = np.zeros(len(polynomial) - 1) if white else around.random.uniform(-0.7, 0.7, len(polynomial) - 1)
         entries |= listed(name, np.eye(1, len(polynomial))[0] if white else np.atleast_1d(np.poly(roots)))
     return entries
 
@@ -167,9 +170,7 @@ def _(block: Polynomial, around: Surroundings) -> Entries:
     columns = np.nan_to_num(np.array([terms[index] + 0 * x for index in used]).T)
     sizes = np.abs(columns).max(axis=0) + 1e-300
     weights = np.linalg.lstsq(columns / sizes, _random_shape(x, around), rcond=1e-8)[0] / sizes
-    return {"coefficients[0]": 0.0} | {
-        f"coefficients[{i}]": w for i, w in zip(used, weights.tolist(), strict=True)
-    }
+    return {"coefficients[0]": 0.0} | {f"coefficients[{i}]": w for i, w in zip(used, weights.tolist(), strict=True)}
 
 
 def placed_knots(signal: Array, count: int) -> Array:
@@ -187,9 +188,7 @@ def placed_knots(signal: Array, count: int) -> Array:
 @guess.register
 def _(block: Curve, around: Surroundings) -> Entries:
     placed = placed_knots(around.signal, len(block.knots))
-    knots = np.array(
-        [x if isinstance(x, float) else place for x, place in zip(block.knots, placed, strict=True)]
-    )
+    knots = np.array([x if isinstance(x, float) else place for x, place in zip(block.knots, placed, strict=True)])
     return listed("knots", knots) | listed("values", _random_shape(knots, around))
 
 
@@ -224,6 +223,4 @@ def _(block: Quantizer, around: Surroundings) -> Entries:
     jitter = 0.0 if around.plain else around.random.uniform(-0.4, 0.4, cells - 1)
     thresholds = np.quantile(around.signal, (np.arange(1, cells) + jitter) / cells)
     levels = np.linspace(-1, 1, cells) * around.size
-    return (
-        listed("thresholds", thresholds) | listed("levels", levels) | {"width": 0.3 * size_of(around.signal)}
-    )
+    return listed("thresholds", thresholds) | listed("levels", levels) | {"width": 0.3 * size_of(around.signal)}

@@ -34,6 +34,9 @@ def with_noise_found(
     white = white if from_start else white | dict.fromkeys(problem.names[problem.slots :], 0.0)
     white = _with_sizes(stretch, white, sizes)
     starts = [white | change for change in (*_colours(white, missing), *variants)]
+    if variants:
+        # Noise that now and then crosses a jump leaves outliers, and those would decide between the starts.
+        stretch = Problem(stretch.taps, stretch.experiments, stretch.dt, "robust", stretch.graph, stretch.held)
     trials = Descent(stretch, np.array([stretch.vector(x) for x in starts]))
     thetas = trials.run(25, 0.05).keep(2).thetas
     thetas[:, problem.slots :] *= from_start

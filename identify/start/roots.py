@@ -18,14 +18,11 @@ def free_filters(graph: SignalGraph) -> list[str]:
     return [
         key
         for key, block in blocks
-        if isinstance(block, TransferFunction)
-        and sum(isinstance(x, Free) for x in block.parameters().values()) > 1
+        if isinstance(block, TransferFunction) and sum(isinstance(x, Free) for x in block.parameters().values()) > 1
     ]
 
 
-def redealt(
-    graph: SignalGraph, values: Mapping[str, float], random: np.random.Generator
-) -> dict[str, Entries]:
+def redealt(graph: SignalGraph, values: Mapping[str, float], random: np.random.Generator) -> dict[str, Entries]:
     """New coefficients for two of the transfer functions, whose product stays the same where the orders allow."""
     keys = [str(key) for key in random.choice(free_filters(graph), 2, replace=False)]
     result: dict[str, Entries] = {key: {} for key in keys}

@@ -26,18 +26,14 @@ def stand_in(problem: Problem, sensor: Sensor) -> Array:
     if not problem.criterion.gaps:
         return values
     present = np.flatnonzero(~np.isnan(values))
-    return (
-        np.interp(np.arange(len(values)), present, values[present]) if len(present) else np.zeros(len(values))
-    )
+    return np.interp(np.arange(len(values)), present, values[present]) if len(present) else np.zeros(len(values))
 
 
 def typical_levels(problem: Problem, sensor: Sensor) -> tuple[Array, Array]:
     """The median of each cell and the thresholds, were the signal normal and the cells as often read as here."""
     thresholds = problem.graph[sensor.reading].thresholds
     codes = np.concatenate([x.codes[sensor.tap] for x in problem.experiments])
-    counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(thresholds) + 1) + 1 / len(
-        thresholds
-    )
+    counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(thresholds) + 1) + 1 / len(thresholds)
     below = np.cumsum(counts) / counts.sum()
     edges, middles = normal_scores(below[:-1]), normal_scores(below - counts / counts.sum() / 2)
     known = [i for i, threshold in enumerate(thresholds) if isinstance(threshold, float)]
@@ -67,3 +63,8 @@ def band(signal: Array) -> tuple[float, float]:
 def size_of(signal: Array) -> float:
     """How much a signal moves, or its level if it is constant."""
     return float(signal.std()) or float(np.abs(signal).max())
+
+
+def usual_size(signal: Array) -> float:
+    """`size_of`, undisturbed by a transient."""
+    return size_of(np.clip(signal, *np.quantile(signal, [0.01, 0.99]))) or size_of(signal)

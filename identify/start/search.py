@@ -5,70 +5,62 @@ import math
 import numpy as np
 
 from ...graph.compiler import Array
-from ..correlation import leftovers
+from ..correlation import Leftovers, leftovers
 from ..descent import Descent
 from ..problem import Mask, Problem
 from ..progress import Progress
 from .candidates import Candidates
 from .scenery import band, stand_in
 
-_ROUNDS = (1, 8, 24, *[48] * 12)
+_ROUNDS = (1, 8, 24, *[48] * 16)
 """Candidates in each round. Effort is counted in these, never in seconds, so that a fit is repeatable."""
 _HALVING = ((1.0, 8), (0.35, 16), (0.1, 60))
 """The share of candidates still in, and the steps that they get."""
+_POOR_FIT = 0.3
+"""The size of the residual, relative to the signal, from which it could hide a missed part of the plant."""
 _SHORTEST_STRETCH = 1500
-_MOST_WORK = 3e9
+_MOST_WORK = 1.5e7
 """In samples times squared groups of lanes, for one round."""
 
 
 def search(problem: Problem, active: Mask, effort: float, seed: int, progress: Progress) -> Array:
     """The best estimate that the search finds, on all the data."""
     stretch, from_start = short_stretch(problem)
-    stretch_active = active[: len(stretch.variables)]
-    candidates = Candidates(stretch)
-    random = np.random.default_rng(seed)
-    simple = sum(not problem.graph[place.key].source for place in candidates.places) <= 1
+    candidates, random = Candidates(stretch), np.random.default_rng(seed)
     found: list[tuple[float, Array]] = []
-    quiet_rounds = 0
+    fruitless, margin = 0, 1.0 + 2e-3 * stretch.samples
     for number, count in enumerate(_schedule(stretch, effort)):
         progress.update("searching")
-        best_before = found[0][0] if found else math.inf
-        parent = found[0][1] if found else None
-        descent = _round(stretch, stretch_active, candidates, count, random, parent, decades=1.5 + number / 3)
+        record, parent = found[0] if found else (math.inf, None)
+        descent = _round(stretch, active, candidates, count, random, parent, decades=1.5 + number / 3)
         found = sorted([*found, *zip(descent.cost.tolist(), descent.thetas, strict=True)], key=lambda x: x[0])
         if not math.isfinite(found[0][0]):
             found = []
             continue
-        margin = 1.0 + 2e-3 * stretch.samples
-        improved = found[0][0] < best_before - margin
-        quiet_rounds = 0 if improved else quiet_rounds + 1
-        if improved:
-            left = leftovers(stretch, found[0][1])
+        fruitless += count
+        if found[0][0] < record - margin:
+            fruitless, left = 0, leftovers(stretch, found[0][1])
         agreeing = sum(cost < found[0][0] + margin for cost, _ in found)
-        if (
-            left.negligible
-            or quiet_rounds >= _patience(left.white and not left.uneven, simple, agreeing) * effort
-        ):
+        if fruitless >= effort * _patience(left, candidates.simple, agreeing):
             break
     if not found:
-        return (
-            candidates.draw(1, random)[0]
-            if stretch is problem
-            else problem.vector(stretch.values(candidates.draw(1, random)[0]))
-        )
+        return problem.vector(stretch.values(descent.best))
     return _on_all_data(problem, stretch, from_start, found, active)
 
 
-def _patience(white: bool, simple: bool, agreeing: int) -> int:
-    """How many rounds in a row must fail to do better."""
-    if white:
-        return 0 if simple else 1
-    return 1 if simple and agreeing >= 3 else 3 if agreeing >= 4 else 5
+def _patience(left: Leftovers, simple: bool, agreeing: int) -> int:
+    """How many candidates in a row must fail to do better. The less the residual looks like noise, the more."""
+    if left.negligible:
+        return 0
+    if left.white and not left.uneven:
+        return 0 if simple else 8 if left.share < _POOR_FIT else 72
+    if simple:
+        return 8 if agreeing >= 3 else 72
+    return (144 if agreeing >= 4 else 240) * (1 if left.share < _POOR_FIT else 2)
 
 
 def _schedule(stretch: Problem, effort: float) -> list[int]:
-    work = stretch.samples * (len(stretch.variables) / 8 + 1) ** 2 * 20
-    most = max(2, int(_MOST_WORK / work / 10))
+    most = max(2, int(_MOST_WORK / (stretch.samples * (len(stretch.variables) / 8 + 1) ** 2)))
     rounds = [*_ROUNDS, *[_ROUNDS[-1]] * int(len(_ROUNDS) * max(effort - 1, 0))]
     return [min(count, most) for count in rounds[: None if most >= 8 else 4]]
 
@@ -82,11 +74,13 @@ def _round(
     parent: Array | None,
     decades: float,
 ) -> Descent:
+    active = active[: len(problem.variables)]
     linear = np.isin(problem.variables, candidates.last_gains) | problem.is_state
     linear |= problem.mask([f"{key}.std" for key in problem.graph.wiring.blocks])
     with np.errstate(all="ignore"):
         thetas = candidates.draw(count, random, parent, decades)
     descent = Descent(problem, thetas, active & linear, damping=1e-4)
+    descent.anchored = candidates.anchors(thetas)
     descent.run(1 if problem.criterion.profiled else 3, 0.1)
     descent.active, descent.damping[:] = active, 1e-3 if count == 1 else 3e-2
     for share, steps in _HALVING:
@@ -108,18 +102,14 @@ def short_stretch(problem: Problem) -> tuple[Problem, bool]:
     if len(problem.experiments) > 1:
         each = max(length // len(problem.experiments), length // 4)
         part = problem.on([experiment[:each] for experiment in problem.experiments])
-        lively = all(
-            stand_in(part, s).std() >= 0.6 * x.std() for s, x in zip(problem.sensors, signals, strict=True)
-        )
+        lively = all(stand_in(part, s).std() >= 0.6 * x.std() for s, x in zip(problem.sensors, signals, strict=True))
         return (part if lively else problem), True
     (experiment,) = problem.experiments
     signals += [experiment.signals[problem.taps.feeds[key]] for key in problem.graph.inputs]
     sizes = [signal.std() for signal in signals]
     while 2 * length < problem.samples:
         for first in range(0, problem.samples - length, length):
-            if all(
-                x[first : first + length].std() >= 0.75 * size for x, size in zip(signals, sizes, strict=True)
-            ):
+            if all(x[first : first + length].std() >= 0.75 * size for x, size in zip(signals, sizes, strict=True)):
                 return problem.on([experiment[first : first + length]]), first == 0
         length *= 2
     return problem, True

@@ -22,7 +22,7 @@ from ..taps import Sensor, block_of
 from .candidates import SMOOTHING
 from .guesses import listed, placed_knots
 from .noise import with_noise_found
-from .scenery import size_of
+from .scenery import usual_size
 from .search import search
 
 _COARSE_KNOTS = 6
@@ -53,9 +53,7 @@ def cold_start(problem: Problem, effort: float, seed: int, progress: Progress) -
     if flat := [key for key in jumps if problem.graph[key].jump == "flat" and not _blurred(problem, key)]:
         values |= _widths(full, values, flat, FLAT_WIDTH)
         widths = [f"{key}.width" for key in flat]
-        problem = problem.changed(
-            problem.graph.with_params(dict.fromkeys(widths, Free())), {*problem.held, *widths}
-        )
+        problem = problem.changed(problem.graph.with_params(dict.fromkeys(widths, Free())), {*problem.held, *widths})
     if filtering and full.taps is not problem.taps:
         blurred = any(_blurred(problem, key) for key in jumps)
         values = with_noise_found(problem, values, variants if blurred else [], effort, seed, progress)
@@ -93,17 +91,13 @@ def _improved(problem: Problem, values: Values, active: Mask, steps: int = 25) -
 def _input_of(problem: Problem, values: Values, keys: Sequence[str]) -> Array:
     """What enters each of these blocks, over all experiments."""
     wires, theta = [problem.graph[key].inputs[0] for key in keys], problem.vector(values)[None]
-    traces = [
-        problem.traces(theta, wires, number)[: len(wires), 0] for number in range(len(problem.experiments))
-    ]
+    traces = [problem.traces(theta, wires, number)[: len(wires), 0] for number in range(len(problem.experiments))]
     return np.nan_to_num(np.concatenate(traces, axis=1), posinf=0.0, neginf=0.0)
 
 
 def _placed_curves(graph: SignalGraph) -> list[str]:
     blocks = graph.wiring.blocks.items()
-    return [
-        key for key, x in blocks if isinstance(x, Curve) and all(isinstance(knot, Free) for knot in x.knots)
-    ]
+    return [key for key, x in blocks if isinstance(x, Curve) and all(isinstance(knot, Free) for knot in x.knots)]
 
 
 def _can_coarsen(curve: Curve) -> bool:
@@ -159,9 +153,7 @@ def behind_jumps(problem: Problem) -> list[str]:
     keys = set()
     for key in smoothed_jumps(graph, problem.sensors):
         if graph.params[f"{key}.width"] == 0.0 and not _blurred(problem, key):
-            later = {
-                graph.wiring.producers[x] for x in nx.descendants(network, signal_names(key, graph[key])[0])
-            }
+            later = {graph.wiring.producers[x] for x in nx.descendants(network, signal_names(key, graph[key])[0])}
             keys |= set(_unknown_upstream(graph, problem.sensors, key)) - later
     return [name for name in graph.layout.unknown_names() if block_of(name) in keys]
 
@@ -174,7 +166,7 @@ def _features(problem: Problem) -> list[str]:
 
 def _widths(problem: Problem, values: Values, jumps: Sequence[str], share: float) -> Values:
     signals = _input_of(problem, values, jumps)
-    return {f"{key}.width": share * (size_of(x) or 1.0) for key, x in zip(jumps, signals, strict=True)}
+    return {f"{key}.width": share * (usual_size(x) or 1.0) for key, x in zip(jumps, signals, strict=True)}
 
 
 def _sharpened(problem: Problem, values: Values, jumps: Sequence[str], progress: Progress) -> Values:
@@ -200,5 +192,5 @@ def _feature_variants(problem: Problem, values: Values) -> list[Values]:
     if not (features := _features(problem)):
         return []
     values = normalise(problem, values)[0]
-    sizes = list(map(size_of, _input_of(problem, values, [block_of(name) for name in features])))
+    sizes = list(map(usual_size, _input_of(problem, values, [block_of(name) for name in features])))
     return [values | dict(zip(features, factor * np.array(sizes), strict=True)) for factor in _GRID[3:-1]]

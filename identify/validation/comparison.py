@@ -100,9 +100,7 @@ class _Comparison:
             return score
         block: Any = numeric(self.trial.forecaster.graph, name, self.trial.fit.params)
         codes, mean = block.codes(readings), self._joined(self.simulated, self.analogs[name])
-        cell = Observation(
-            mean[present], self._spread(name, mean)[present], readings, True, block.cell(codes)
-        )
+        cell = Observation(mean[present], self._spread(name, mean)[present], readings, True, block.cell(codes))
         log_loss = float(np.mean(standard_cell(cell).cost))
         hit_rate = float(np.mean(block.codes(simulated) == codes))
         return replace(score, hit_rate=hit_rate, log_loss=None if math.isnan(log_loss) else log_loss)

@@ -8,6 +8,7 @@ import numpy as np
 from ...blocks.parameters import Value
 from ...graph.compiler import Array, Kernel, Program, compile_program, symbols
 from ...graph.simulation import noise_blocks
+from ..bands import parameter_vector
 from ..criterion import choose_predictor
 from ..experiments import Experiment
 from ..likelihood import Observation, Term, term
@@ -34,8 +35,7 @@ class Forecaster:
         self.prediction = choose_predictor(graph, taps.sensors, dt, gaps, rough=False)
         self.size = len(self.equations.states)
         self.inputs = [taps.feeds[key] for key in graph.inputs]
-        known = zip(graph.layout.names, graph.layout.values, strict=True)
-        self.parameters = np.nan_to_num([[values.get(name, value) for name, value in known]])
+        self.parameters = parameter_vector(graph, values)[None]
 
     def _predictor(self, outputs: Sequence[Value]) -> Kernel:
         step = self.prediction
@@ -53,10 +53,7 @@ class Forecaster:
     def _misfit(self) -> Kernel:
         terms = [(x, term(x)) for x in self.prediction.observations]
         return self._predictor(
-            [
-                own.residual if x.cell is None else np.sqrt(2 * np.maximum(_deviance(x, own), 0.0))
-                for x, own in terms
-            ]
+            [own.residual if x.cell is None else np.sqrt(2 * np.maximum(_deviance(x, own), 0.0)) for x, own in terms]
         )
 
     def misfits(self, starts: Array, experiment: Experiment) -> Array:
@@ -79,20 +76,14 @@ class Forecaster:
         now, updates = self.equations.step(state, dict(zip(keys, symbols("input", len(keys)), strict=True)))
         return [now[name] for name in signals], updates
 
-    def run(
-        self, start: Array, sources: Sequence[Array], samples: int, signals: Sequence[str] | None
-    ) -> Array:
+    def run(self, start: Array, sources: Sequence[Array], samples: int, signals: Sequence[str] | None) -> Array:
         """A free run, with a row for each signal, or with None for each state."""
         states = self.equations.states
         outputs, updates = self._free_step(states, signals or ())
         program = Program(self.parameters.size, states, updates, states if signals is None else outputs)
-        return (
-            compile_program(program).run(self.parameters, start[None].copy(), sources, samples).outputs[:, 0]
-        )
+        return compile_program(program).run(self.parameters, start[None].copy(), sources, samples).outputs[:, 0]
 
-    def free_run(
-        self, start: Array, experiment: Experiment, draws: Array, signals: Sequence[str], skip: int
-    ) -> Array:
+    def free_run(self, start: Array, experiment: Experiment, draws: Array, signals: Sequence[str], skip: int) -> Array:
         """The signals with the readings taken in up to `skip`, and no further."""
         sources = [*(experiment.signals[tap] for tap in self.inputs), *draws]
         if not skip:
@@ -101,9 +92,7 @@ class Forecaster:
         rest = self.run(reached, [x[skip:] for x in sources], experiment.samples - skip, signals)
         return np.hstack([self.ahead(start, experiment[:skip], draws, signals, 1), rest])
 
-    def ahead(
-        self, start: Array, experiment: Experiment, draws: Array, signals: Sequence[str], horizon: int
-    ) -> Array:
+    def ahead(self, start: Array, experiment: Experiment, draws: Array, signals: Sequence[str], horizon: int) -> Array:
         """The signals at each sample, from the readings up to `horizon` samples before it.
 
         The free step is compiled with the state as its input, so one pass advances many starting points.
@@ -111,9 +100,7 @@ class Forecaster:
         sources = [*(experiment.signals[tap] for tap in self.inputs), *draws]
         state = symbols("input", self.size, first=len(sources))
         outputs, updates = self._free_step(state, signals)
-        advance, read = (
-            compile_program(Program(self.parameters.size, [], [], x)) for x in (updates, outputs)
-        )
+        advance, read = (compile_program(Program(self.parameters.size, [], [], x)) for x in (updates, outputs))
         recorder, carried = self._predictor(self.equations.states), start[None]
         lead, stateless = min(horizon - 1, experiment.samples), np.zeros((1, 0))
         pieces = [self.run(start, sources, lead, signals)]

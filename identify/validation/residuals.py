@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from ...blocks.errors import BlockidError
 from ...blocks.parameters import whole_number
 from ...graph import Record
 from ...graph.compiler import Array
+from ..bands import normal_reach
 from ..correlation import lagged_products
 from ..problem import RESOLUTION
 from ..tables import table
@@ -77,19 +77,14 @@ class Residuals:
 
 
 def residual_tests(fit: "Fit", data: Any, lags: int, level: float) -> Residuals:
-    if not 0 < level < 1:
-        raise BlockidError(f"level is {level!r}, but must lie between 0 and 1, as in 0.99.")
+    normal_reach(level)
     trial = Trial(fit, data, {tap: fit.taps.columns[tap] for tap in fit.taps.scored})
     experiments, forecaster = trial.experiments, trial.forecaster
-    lags = min(
-        whole_number(lags, "lags", least=1, most=10_000), max(max(x.samples for x in experiments) // 4, 1)
-    )
+    lags = min(whole_number(lags, "lags", least=1, most=10_000), max(max(x.samples for x in experiments) // 4, 1))
     starts = [trial.start(number, 0 if trial.own else _STATE_WINDOW) for number in range(len(experiments))]
     runs = list(map(forecaster.residuals, starts, experiments))
     if not all(np.isfinite(run).all() for run in runs):
-        raise BlockidError(
-            "The predictor diverges on this data, so it has no residuals. Check the fit's verdict."
-        )
+        raise BlockidError("The predictor diverges on this data, so it has no residuals. Check the fit's verdict.")
     spreads = forecaster.spreads(starts[0], experiments[0])
     whiteness, inputs = {}, {}
     for row, tap in enumerate(trial.taps.scored):
@@ -123,12 +118,8 @@ def _correlation(later: Sequence[Array], earlier: Sequence[Array], lags: int, le
     spreads = np.sqrt(np.sum([lagged_products(a * a, b * b, lags)[1:] for a, b in pairs], axis=0))
     scores = products / np.maximum(spreads, 1e-300)
     # An input's own colour ties its lags together, so only the residual's own past has a test of their sum.
-    chances = [lags * chdtrc(1, np.abs(scores).max() ** 2)] + [chdtrc(lags, scores @ scores)] * (
-        later is earlier
-    )
+    chances = [lags * chdtrc(1, np.abs(scores).max() ** 2)] + [chdtrc(lags, scores @ scores)] * (later is earlier)
     p_value = min(float(len(chances) * min(chances)), 1.0)
-    reach = -NormalDist().inv_cdf((1 - level) / (2 * lags * len(chances)))
+    reach = normal_reach(1 - (1 - level) / (lags * len(chances)))
     size = np.sqrt(sum(a @ a for a in later)) * np.sqrt(sum(b @ b for b in earlier)) or 1.0
-    return Correlation(
-        np.arange(1.0, lags + 1), products / size, reach * spreads / size, p_value, p_value >= 1 - level
-    )
+    return Correlation(np.arange(1.0, lags + 1), products / size, reach * spreads / size, p_value, p_value >= 1 - level)

@@ -56,9 +56,7 @@ class Scores(Mapping[str, Score]):
     def _only(self) -> Score:
         first, *others = self
         if others:
-            raise BlockidError(
-                f"There are scores for {listing(self)}. Pick one, as in scores[{first!r}].rmse."
-            )
+            raise BlockidError(f"There are scores for {listing(self)}. Pick one, as in scores[{first!r}].rmse.")
         return self[first]
 
     @property

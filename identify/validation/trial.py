@@ -34,19 +34,13 @@ class Trial:
         self.taps, self.experiments, dt = prepare(taps, data)
         self.dt = fit.graph.sample_time(dt)
         if lost := [name for name in scored if name not in self.taps.complete.signals]:
-            raise BlockidError(
-                f"Signal {lost[0]!r} depends on an input that is not a tap, so it has no score."
-            )
+            raise BlockidError(f"Signal {lost[0]!r} depends on an input that is not a tap, so it has no score.")
         gaps = any(np.isnan(x.signals[tap]).any() for x in self.experiments for tap in self.taps.scored)
-        self.forecaster = Forecaster(
-            self.taps, self._noise_levels() | fit.values, self.dt, gaps, list(scored)
-        )
+        self.forecaster = Forecaster(self.taps, self._noise_levels() | fit.values, self.dt, gaps, list(scored))
 
     def _noise_levels(self) -> dict[str, float]:
         """For a sensor that the fit did not have. They only weigh its readings against the state's prior."""
-        known = list(self.fit.noise_std.values()) or [
-            x for name, x in self.fit.values.items() if name.endswith(".std")
-        ]
+        known = list(self.fit.noise_std.values()) or [x for name, x in self.fit.values.items() if name.endswith(".std")]
         return {f"{x.own_noise}.std": min(known, default=1.0) for x in self.taps.sensors if x.own_noise}
 
     def start(self, number: int, window: int) -> Array:
@@ -67,9 +61,7 @@ def _informing(fit: "Fit", data: Any, scored: Mapping[str, str]) -> Taps:
     taps, parts = fit.taps, [] if data is None else data if is_several(data) else [data]
     columns = {tap: scored.get(tap, column) for tap, column in taps.columns.items()}
     simulated = [tap for tap in taps.driving if tap in scored]
-    absent = [
-        tap for tap in taps.scored if tap not in scored and not all(_holds(x, columns[tap]) for x in parts)
-    ]
+    absent = [tap for tap in taps.scored if tap not in scored and not all(_holds(x, columns[tap]) for x in parts)]
     kept = {tap: column for tap, column in columns.items() if tap not in (*simulated, *absent)}
     if len(absent) == len(taps.scored):
         kept |= {name: column for name, column in scored.items() if name not in simulated}

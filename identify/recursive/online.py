@@ -1,0 +1,177 @@
+"""An estimator that goes on: one sample or one chunk at a time, and across a save."""
+
+import math
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from ...blocks.errors import BlockidError
+from ...graph import Record
+from ...graph.files import Document, Storable, restore, stored
+from ...graph.record import column_names, match_column, select
+from ..estimator import Estimator
+from ..experiments import experiment_of, is_several
+from ..fit import Fit
+from ..taps import Taps
+from .log import columns_of
+from .snapshot import identifier_from, named_identifier, resumed, snapshot
+from .tracker import Tracker
+from .verdict import conclude
+
+if TYPE_CHECKING:
+    from .identifier import RecursiveIdentifier
+
+_MOST_CODES_KEPT = 4096
+_NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
+
+
+class OnlineEstimator(Estimator, Storable, kind="estimator"):
+    """A recursive identifier attached to a model. `update` moves its estimate, and `fit` leaves that alone."""
+
+    identifier: "RecursiveIdentifier"
+
+    def __init__(self, identifier: "RecursiveIdentifier", taps: Taps) -> None:
+        super().__init__(identifier, taps)
+        self._tracker: Tracker | None = None
+        self._single: _Single | None = None
+
+    def _started(self, dt: float | None = None) -> Tracker:
+        """The tracker, which may have to wait for a record to say what the sample time is."""
+        dt = self.model.sample_time(dt)
+        if self._tracker is None or (not self._tracker.log.samples and dt not in (None, self._tracker.dt)):
+            self._tracker, self._single = Tracker(self.identifier, self.taps, dt, observing=True), None
+        if dt and self._tracker.dt and not math.isclose(dt, self._tracker.dt, rel_tol=1e-4):
+            raise BlockidError(
+                f"This chunk's sample time is {dt:g}, but it was {self._tracker.dt:g} before. Resample it."
+            )
+        return self._tracker
+
+    def update(self, sample: Any) -> Any:
+        """Take one sample (a mapping of tap to number) or a chunk, and return its signals as now reconstructed.
+
+        NaN in a reading is a gap. What is refused leaves the estimator as it was.
+        """
+        if self._single and (signals := self._single.take(sample)) is not None:
+            return signals
+        if is_several(sample):
+            raise BlockidError('update takes one sample or one chunk, as in {"u": 0.3, "y": 1.2}, and not a list.')
+        names = column_names(sample)
+        given = {tap: sample[match_column(column, names)] for tap, column in self.taps.columns.items()}
+        single = not any(hasattr(value, "__len__") and getattr(value, "ndim", 1) for value in given.values())
+        record = Record({tap: [x] for tap, x in given.items()}) if single else select(sample, self.taps.columns)
+        experiment = experiment_of(self.taps, record, self.samples)
+        tracker = self._started(record.dt)
+        signals = dict(zip(tracker.recursion.scheme.signals, tracker.feed(experiment), strict=True))
+        if self._single:
+            self._single.due = 0
+        if not single:
+            return Record(signals, tracker.dt)
+        self._single = self._single or _Single(tracker)
+        self._single.learn([float(column[0]) for column in columns_of(self.taps, experiment)])
+        return {name: float(values[0]) for name, values in signals.items()}
+
+    @property
+    def samples(self) -> int:
+        """How many samples `update` has taken."""
+        return self._tracker.log.samples if self._tracker else 0
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """Every parameter of the model, the unknown ones as estimated so far."""
+        values = self._started().values()[0]
+        return MappingProxyType({name: values.get(name, given) for name, given in self.model.params.items()})
+
+    @property
+    def theta(self) -> Mapping[str, float]:
+        """The vector that the recursion moves. Each entry is named as the product of unknowns that it stands for."""
+        recursion, names = self._started().recursion, self.taps.graph.layout.names
+        products = (" * ".join(names[slot] for slot in key) for key in recursion.scheme.regression.products)
+        return dict(zip(products, recursion.theta.tolist(), strict=True))
+
+    @property
+    def covariance(self) -> Any:
+        """The matrix P of a least-squares method, in the order of `theta` and in the errors' weighted units."""
+        recursion = self._started().recursion
+        if not recursion.covariance.size:
+            raise BlockidError(f"{type(self.identifier).__name__} keeps no covariance. See result().stderr.")
+        return recursion.covariance.copy()
+
+    def result(self) -> Fit:
+        """The estimate so far, with its standard errors and verdict from the recent samples."""
+        if not self.samples:
+            raise BlockidError("The estimator has had no samples yet. Call update first, or use fit(data).")
+        tracker = self._started()
+        return conclude(tracker, tracker.log.last(math.inf))
+
+    def _state(self) -> Document | None:
+        return snapshot(self._tracker) if self._tracker else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self)._resumed, (self.identifier, self.taps, self._state())
+
+    @classmethod
+    def _resumed(cls, identifier: "RecursiveIdentifier", taps: Taps, state: Document | None) -> Self:
+        estimator = cls(identifier, taps)
+        estimator._tracker = None if state is None else resumed(identifier, taps, state)
+        return estimator
+
+    def to_document(self) -> Document:
+        return {
+            "identifier": named_identifier(self.identifier),
+            "model": stored(self.model),
+            "taps": self.taps.columns,
+            "state": self._state(),
+        }
+
+    @classmethod
+    def from_document(cls, document: Document, custom: Mapping[str, Any]) -> Self:
+        taps = Taps(restore(document["model"], custom), document["taps"])
+        return cls._resumed(identifier_from(document["identifier"], custom), taps, document["state"])
+
+
+class _Single:
+    """The short way for a plain dict of numbers. Whatever it is unsure of goes the long way, which checks it."""
+
+    def __init__(self, tracker: Tracker) -> None:
+        taps, self._tracker = tracker.taps, tracker
+        inputs = [taps.feeds[key] for key in taps.graph.inputs]
+        others = [tap for tap in taps.feeds.values() if tap not in inputs]
+        self._keys = [taps.columns[tap] for tap in (*inputs, *taps.scored, *taps.scored, *others)]
+        first = len(inputs) + len(taps.sensors)
+        self._codes: list[tuple[int, dict[float, float]]] = [
+            (first + number, {}) for number, sensor in enumerate(taps.sensors) if sensor.kind != "exact"
+        ]
+        self._sensors, self._names = len(taps.sensors), tracker.recursion.scheme.signals
+        self._feed, self._signals = np.zeros(len(self._keys)), np.zeros(len(self._names))
+        self.due: float = 0
+        """How many more samples the loop can take as it is aimed."""
+
+    def learn(self, columns: list[float]) -> None:
+        """Remember the cell of each reading of a sample that has passed the checks."""
+        for index, codes in self._codes:
+            if len(codes) < _MOST_CODES_KEPT and math.isfinite(columns[index]):
+                codes[columns[index - self._sensors]] = columns[index]
+
+    def take(self, sample: Any) -> dict[str, float] | None:
+        if type(sample) is not dict:
+            return None
+        try:
+            values = [sample[key] for key in self._keys]
+            if not _NUMBERS.issuperset(map(type, values)) or not math.isfinite(math.fsum(values)):
+                return None
+            for index, codes in self._codes:
+                values[index] = codes[values[index]]
+        except (KeyError, OverflowError, ValueError):
+            return None
+        if not self.due:
+            tracker = self._tracker
+            tracker.recursion.aim(list(self._feed[:, None]), list(self._signals[:, None]))
+            self.due, self._run = tracker.due - tracker.log.samples, tracker.recursion.run
+        self._feed[:] = values
+        self._run()
+        self.due -= 1
+        if not self.due:
+            self._tracker.attend()
+        return dict(zip(self._names, self._signals.tolist()))  # noqa: B905

@@ -1,0 +1,110 @@
+"""What the parts of a recursive identifier are traced against: a graph's predictor, and one vector of numbers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from ...blocks import Block
+from ...blocks.block import State
+from ...blocks.parameters import Value
+from ...graph import SignalGraph
+from ...graph.compiler import LANES, Expr, ordered, with_slope
+from ..criterion import Criterion
+from ..likelihood import Observation
+from ..start.stages import smoothed_jumps
+from ..taps import Taps
+
+_FIRST_WIDTH, _NARROWING = 0.1, 500.0
+"""After k samples, a jump's slope is spread over 0.1 / sqrt(1 + k / 500) of the size of its input."""
+
+
+class Setting:
+    """A model with some unknowns `held`. The vector holds the graph's parameters, and then the `register`s.
+
+    Whatever is put in `changes` is written to the vector once a sample, after the gain rule has moved theta.
+    """
+
+    def __init__(self, taps: Taps, dt: float | None, held: Collection[str], forgetting: float) -> None:
+        self.taps, self.dt, self.held, self.forgetting = taps, dt, frozenset(held), forgetting
+        graph, self.layout = taps.graph, taps.graph.layout
+        self.jumps = [key for key in smoothed_jumps(graph, taps.sensors) if graph[key].width == 0.0]
+        sloped = {key: _with_slope(graph[key]) for key in self.jumps}
+        self.graph = SignalGraph.of_parts({**graph.blocks, **sloped}, graph.dt) if sloped else graph
+        self.parameters = self.graph.equations(dt).parameters
+        self.initial: list[float] = []
+        """The first value of each register."""
+        self.changes: dict[Expr, Value] = {}
+        fixed = {self.layout.slots[name] for name in held}
+        free = [int(slot) for slot in np.flatnonzero(self.layout.free) if slot not in fixed]
+        self.placed = [slot for slot in free if self.layout.roles[slot].placed]
+        noises = [f"{key}.std" for key, block in graph.blocks.items() if block.source == "noise"]
+        self.sizes = [slot for slot in free if self.layout.names[slot] in noises]
+        """The unknown noise levels."""
+        self.unknowns = [slot for slot in free if slot not in (*self.placed, *self.sizes)]
+        self.weights = [self.register(1.0) for _ in taps.sensors]
+        """For each sensor, 1 over the size of its errors."""
+        self.age, self.memory = self.register(0.0), self.register(0.0)
+        """The samples so far, and those that forgetting has left of them."""
+        self.changes |= {self.age: self.age + 1, self.memory: forgetting * self.memory + 1}
+        self.input_sizes = {key: self.register(1.0) for key in self.jumps}
+        self.output_sizes = [self.register(0.0) for _ in taps.sensors]
+        self._narrowing = _FIRST_WIDTH / np.sqrt(1 + self.memory / _NARROWING)
+        for key, size in self.input_sizes.items():
+            self.changes[self.parameters[self.layout.slots[f"{key}.width"]]] = size * self._narrowing
+
+    def register(self, initial: float) -> Expr:
+        self.initial.append(initial)
+        return Expr("param", index=len(self.parameters) + len(self.initial) - 1)
+
+    def coefficients(self, count: int) -> list[Expr]:
+        """Registers for theta, followed by the zeros that let the loop read it in whole vectors."""
+        return [self.register(0.0) for _ in range(-(-count // LANES) * LANES)][:count]
+
+    @cached_property
+    def criterion(self) -> Criterion:
+        """Any sample may turn out to be a gap, so the predictor always allows for them."""
+        return Criterion(self.graph, self.taps.sensors, self.dt, True, "normal", self.held, True)
+
+    def levels(self) -> Mapping[int, tuple[int, float]]:
+        """For each sensor whose errors give a noise level directly, its slot and what the errors are times it."""
+        criterion = self.criterion
+        gains = criterion.noise_gains.tolist() if criterion.profiled else []
+        return dict(enumerate(zip(criterion.profiled_slots, gains, strict=True)))
+
+    def softened(self, observations: Sequence[Observation], added: Value = 0.0) -> list[Observation]:
+        """The observations with known noise widened: a jump that is slightly out of place looks like an outlier."""
+        unknown = {self.parameters[slot] for slot in self.sizes}
+        return [
+            x
+            if x.cell is None or not unknown.isdisjoint(ordered([x.spread]))
+            else replace(x, spread=x.spread + added + (size * self._narrowing if self.jumps else 0.0))
+            for x, size in zip(observations, self.output_sizes, strict=True)
+        ]
+
+
+def _with_slope(block: Block) -> Block:
+    return _sloped(type(block)).model_construct(**block.__dict__ | {"width": 1.0})
+
+
+@cache
+def _sloped(kind: type[Block]) -> type[Block]:
+    """A kind of block whose jump stays exact, but has the derivatives of the jump smoothed over its `width`."""
+
+    def both(block: Block) -> list[Any]:
+        return [kind.model_construct().model_copy(update=block.__dict__ | x) for x in ({"width": 0.0}, {})]
+
+    class Sloped(kind):  # type: ignore[misc, valid-type]
+        def input_count(self) -> int:
+            return len(self.inputs)
+
+        def output(self, state: State, *inputs: Value) -> Value:
+            exact, smooth = (block.output(state, *inputs) for block in both(self))
+            return list(map(with_slope, exact, smooth)) if self.ports() else with_slope(exact, smooth)
+
+        def update(self, state: State, *inputs: Value) -> State:
+            return list(map(with_slope, *(block.update(state, *inputs) for block in both(self))))
+
+    return Sloped

@@ -1,0 +1,179 @@
+"""A recursion on its way through a stream of samples.
+
+All that happens between samples happens at counts that the stream alone decides, so that any way of cutting it
+into chunks gives the same numbers.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...graph import Record
+from ...graph.compiler import Array
+from ..experiments import Experiment
+from ..gauge import Pins
+from ..problem import Problem, Values
+from ..taps import Taps, block_of
+from .log import Log, columns_of
+from .recovery import Recovery
+from .recursion import Recursion
+from .starts import batch_fit, first_guess, from_scales, graph_state, with_initial_states
+
+if TYPE_CHECKING:
+    from .identifier import RecursiveIdentifier
+
+_STAGE_RATIO = 4
+_SAMPLES_PER_UNKNOWN = 8
+_AWAKENING = 100.0
+"""An input whose variance grows by this much was idle before, and the warm-up begins again."""
+_IDLE_INTERVAL = 256
+_REFRESH_GROWTH, _SHORTEST_REFRESH = 1.25, 64
+
+
+class Tracker:
+    """The recursion starts at once, from a first guess. At each stage of the warm-up it starts again, better."""
+
+    def __init__(self, identifier: "RecursiveIdentifier", taps: Taps, dt: float | None, observing: bool) -> None:
+        self.identifier, self.taps, self.dt, self.observing = identifier, taps, dt, observing
+        self.guess, self.pins = first_guess(taps, dt, identifier.linear)
+        self.recursion = Recursion(identifier.scheme(taps, dt, self.pins.names), self.guess)
+        self.recursion.begin_record(at_rest=not identifier.warmup)
+        layout, regression = taps.graph.layout, self.recursion.scheme.regression
+        self._free = np.flatnonzero(layout.free)
+        self.recovery = Recovery(regression.products, layout) if regression.redundant else None
+        self.log = Log(taps, identifier.warmup, len(self._watched()))
+        self.recursion.write_to(self.log, self._watched())
+        least = _STAGE_RATIO if regression.redundant else _SAMPLES_PER_UNKNOWN * len(self._free)
+        shorter = (identifier.warmup // _STAGE_RATIO**power for power in range(12, 0, -1))
+        self._stages = [*(stage for stage in shorter if stage >= least), identifier.warmup]
+        self.began, self.warm, self.excitation = 0, False, [0.0] * len(taps.feeds)
+        self.next_review = self._stages[0] or math.inf
+        self.next_refresh = 1 if observing and self.recovery and not self.recovery.is_direct else math.inf
+
+    @property
+    def horizon(self) -> float:
+        """How many of the latest samples stand for the plant as it is now."""
+        return max(2 * self.recursion.memory, 2 * _SAMPLES_PER_UNKNOWN * len(self._free))
+
+    @property
+    def due(self) -> float:
+        """The count of samples at which `attend` must next be called."""
+        return min(self.next_review, self.next_refresh)
+
+    def _watched(self) -> Array:
+        theta = [x.index for x in self.recursion.scheme.regression.theta] if self.recovery else []
+        return np.array([*self._free, *theta], dtype=np.int64)
+
+    def install(self, recursion: Recursion, pins: Pins) -> None:
+        self.recursion, self.pins = recursion, pins
+        recursion.write_to(self.log, self._watched())
+
+    def feed(self, experiment: Experiment) -> Array:
+        """Take the next samples, and return their signals if observing."""
+        columns, done = columns_of(self.taps, experiment), 0
+        signals = np.empty((len(self.recursion.scheme.signals) * self.observing, experiment.samples))
+        while done < experiment.samples:
+            stop = int(min(experiment.samples, done + self.due - self.log.samples))
+            self.recursion.aim([x[done:stop] for x in columns], list(signals[:, done:]) if self.observing else None)
+            self.recursion.run()
+            self.attend()
+            done = stop
+        return signals
+
+    def begin_experiment(self, experiment: Experiment) -> None:
+        """Go on with a record that does not follow from the last one."""
+        self.log.breaks.append(self.log.samples)
+        state = None
+        if self.identifier.warmup and not self.recovery:
+            problem = Problem(self.taps, [experiment], self.dt)
+            state = graph_state(problem, with_initial_states(problem, self.values()[0])[0], 0)
+        self.recursion.begin_record(not self.identifier.warmup, state)
+
+    def attend(self) -> None:
+        samples = self.log.samples
+        if samples >= self.next_review:
+            with np.errstate(all="ignore"):
+                self._review(samples)
+        if samples >= self.next_refresh:
+            self._refresh()
+            longest = max(self.recursion.memory / 2, _SHORTEST_REFRESH)
+            self.next_refresh = math.ceil(min(samples * _REFRESH_GROWTH, samples + longest))
+
+    def _review(self, samples: int) -> None:
+        stretch = self.log.last(max(self.identifier.warmup, _IDLE_INTERVAL))
+        variances = [float(np.concatenate([x.signals[tap] for x in stretch]).var()) for tap in self.taps.feeds.values()]
+        if any(now > _AWAKENING * before for now, before in zip(variances, self.excitation, strict=True)):
+            self.began, self.warm = samples - self._stages[0], False
+        span = samples - self.began
+        if not self.warm:
+            self.excitation = list(map(max, variances, self.excitation))
+            self.warm = self._restart() and span >= self.identifier.warmup
+        idle = bool(variances) and not any(self.excitation) and self.warm
+        later = next((stage for stage in self._stages if stage > span), 2 * span)
+        self.next_review = samples + _IDLE_INTERVAL if idle else self.began + later
+
+    def _restart(self) -> bool:
+        identifier, taps, scheme = self.identifier, self.taps, self.recursion.scheme
+        values, pins, stretch = self.guess, self.pins, self.log.last(min(identifier.warmup, self.horizon))
+        if scheme.setting.placed or not self.recovery:
+            solution = batch_fit(taps, stretch, self.dt)
+            if solution is None:
+                return False
+            values = solution.problem.values(solution.theta)
+        if self.recovery:
+            placed = (taps.graph.layout.names[slot] for slot in scheme.setting.placed)
+            recursion, stretch = Recursion(scheme, self.guess | {x: values[x] for x in placed}), self.log.last(math.inf)
+            from_scales(recursion, stretch)
+            self.next_refresh = 0 if self.next_refresh < math.inf else math.inf
+        else:
+            assert solution
+            recursion, pins = identifier.warmed_up(taps, solution), solution.pins
+        self.install(recursion, pins)
+        if self.observing:
+            if self.next_refresh == 0:
+                self._refresh()
+            state = None if self.recovery else graph_state(solution.problem, solution.theta, len(stretch) - 1)
+            recursion.observe(columns_of(taps, stretch[-1]), state)
+        return True
+
+    def _refresh(self) -> None:
+        """Give the auxiliary model the parameters that the products now stand for."""
+        assert self.recovery
+        graph, values = self.taps.graph, self.values()[0]
+        for slot in self.recovery.slots:
+            if graph[block_of(name := graph.layout.names[slot])].source != "noise":
+                self.recursion.vector[slot] = values[name]
+
+    def _parameters(self, rows: Array) -> tuple[Array, list[int]]:
+        """The unknowns in these rows of watched values, and the slots that the recovery pinned."""
+        layout, values, pinned = self.taps.graph.layout, rows[:, : len(self._free)].copy(), list[int]()
+        if self.recovery:
+            recursion = self.recursion
+            noise, method = float(recursion.arrays["power"].mean()), getattr(self.identifier, "recovery", "weighted")
+            recovered, pinned = self.recovery.parameters(
+                rows[:, len(self._free) :], recursion.covariance, noise, method
+            )
+            values[:, np.searchsorted(self._free, self.recovery.slots)] = recovered
+        return np.minimum(np.maximum(values, layout.lower[self._free]), layout.upper[self._free]), pinned
+
+    def values(self) -> tuple[Values, Sequence[str]]:
+        """Every parameter of the taps' graph now, and those that were pinned in recovering them."""
+        layout, vector = self.taps.graph.layout, self.recursion.vector
+        unknowns, pinned = self._parameters(vector[None, self.recursion.watched])
+        numbers = layout.values.copy()
+        numbers[self._free] = unknowns[0]
+        listed = numbers.tolist()
+        return {name: listed[slot] for name, slot in layout.slots.items()}, [layout.names[x] for x in pinned]
+
+    def history(self) -> Record:
+        """The unknowns against time. The last row is the present estimate."""
+        rows, counts = self.log.rows()
+        earlier = counts < self.log.samples
+        now = self.recursion.vector[None, self.recursion.watched]
+        table = self._parameters(np.concatenate([rows[earlier], now]))[0]
+        layout, time = self.taps.graph.layout, np.append(counts[earlier], self.log.samples) * (self.dt or 1.0)
+        names = [name for name in layout.unknown_names() if name in self.taps.model.params]
+        columns = {name: table[:, np.searchsorted(self._free, layout.slots[name])] for name in names}
+        return Record.restore(columns, None, time, {})

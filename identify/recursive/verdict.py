@@ -1,0 +1,92 @@
+"""The Fit of a recursive estimate, which is judged as any other: by how far it is from the batch optimum."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...blocks.errors import BlockidError
+from ..conclusion import Conclusion
+from ..experiments import Experiment
+from ..fit import Fit
+from ..gauge import Pins, normalise
+from ..offsets import missed_offset
+from ..pem import PEM, _chance_gain
+from ..problem import Problem, Values
+from ..start.stages import behind_jumps
+from .log import LEAST_CAPACITY
+from .starts import batch_fit, with_initial_states
+from .tracker import Tracker
+
+_SLACK = 2.0
+"""In standard errors. A recursion sees each sample once, and so ends near the optimum and not on it."""
+_WINDOW_SLACK = 4.5
+"""The optimum of part of the data lies a standard error or two from that of all of it, by chance alone."""
+
+
+def conclude(tracker: Tracker, experiments: Sequence[Experiment]) -> Fit:
+    """`experiments` is the data that is at hand: all that the tracker has seen, or the latest of it."""
+    judged = latest(experiments, tracker.horizon)
+    problem = Problem(tracker.taps, judged, tracker.dt)
+    values, pinned = tracker.values()
+    pins = tracker.pins
+    if pinned:
+        scales = normalise(problem, problem.values(problem.vector(values)), dict.fromkeys(pinned, 0.0))[1]
+        pins = Pins([*pinned, *pins.names], [*scales.notes, *pins.notes])
+    whole = problem.samples == tracker.log.samples and tracker.identifier.forgetting == 1
+    conclusion = judgement(problem, values, pins, _SLACK if whole else _WINDOW_SLACK, convex=bool(tracker.recovery))
+    notes = []
+    if problem.samples < tracker.log.samples:
+        notes.append(
+            f"The estimate follows {tracker.log.samples} samples. The standard errors and the verdict are those of "
+            f"the last {problem.samples}."
+        )
+    fit = conclusion.fit(repr(tracker.identifier), pins, tracker.history()[:0], notes)
+    fit = replace(fit, history=tracker.history())
+    if problem.samples == sum(x.samples for x in experiments):
+        return fit
+    everything = problem.on(experiments)
+    return replace(fit, experiments=experiments, values=everything.values(with_initial_states(everything, values)[0]))
+
+
+def judgement(problem: Problem, values: Values, pins: Pins, slack: float, convex: bool = False) -> Conclusion:
+    """What the data says of an estimate that did not come from descending its likelihood."""
+    for sensor, readings in zip(problem.sensors, problem.readings, strict=True):
+        if not len(readings):
+            raise BlockidError(f"Tap {sensor.tap!r} has no readings to judge an estimate by. Check its column.")
+    theta, moved = with_initial_states(problem, values)
+    active = ~problem.mask(pins.names) & (moved | ~problem.is_state)
+    conclusion = Conclusion(problem, theta, active, slack, behind_jumps(problem))
+    conclusion.theta = theta
+    if conclusion.count <= len(problem.variables):
+        conclusion.faults.append(f"{conclusion.count} readings are too few to confirm the estimate.")
+    if not conclusion.faults and not convex and not conclusion.left.negligible:
+        conclusion.faults += _better_optimum(problem, values, slack)
+    if not conclusion.faults:
+        conclusion.faults += missed_offset(conclusion, PEM(progress=False).solve)
+    return conclusion
+
+
+def _better_optimum(problem: Problem, values: Values, slack: float) -> list[str]:
+    """A fault if a search from cold explains the latest samples far better. One step cannot see another valley."""
+    recent = problem.on(latest(problem.experiments, LEAST_CAPACITY))
+    best = batch_fit(recent.taps, recent.experiments, recent.dt)
+    if best is None:
+        return []
+    cost = recent.evaluate(with_initial_states(recent, values)[0][None]).cost[0]
+    gain = cost - best.problem.evaluate(best.theta[None]).cost[0]
+    if gain < _chance_gain(len(recent.variables)) + slack**2 / 2:
+        return []
+    return [
+        f"The estimate is not at the optimum: a batch fit raises the log-likelihood of the last {recent.samples} "
+        f"samples by {gain:.3g}."
+    ]
+
+
+def latest(experiments: Sequence[Experiment], count: float) -> list[Experiment]:
+    """The last `count` samples."""
+    kept: list[Experiment] = []
+    for experiment in reversed(experiments):
+        if count >= 1:
+            kept.insert(0, experiment if count >= experiment.samples else experiment[-math.floor(count) :])
+        count -= experiment.samples
+    return kept
