@@ -7,13 +7,35 @@ from .fit import Fit
 from .pem import PEM
 from .planning import cramer_rao
 from .ranking import Ranking, rank
+from .recursive import (
+    MISG,
+    RGELS,
+    RLS,
+    SG,
+    AuxiliaryRLS,
+    FilteredMISG,
+    InternalIteration,
+    OnlineEstimator,
+    RecursiveIdentifier,
+    RecursivePEM,
+)
 
 __all__ = [
+    "MISG",
     "PEM",
+    "RGELS",
+    "RLS",
+    "SG",
+    "AuxiliaryRLS",
     "Estimator",
+    "FilteredMISG",
     "Fit",
     "Identifier",
+    "InternalIteration",
+    "OnlineEstimator",
     "Ranking",
+    "RecursiveIdentifier",
+    "RecursivePEM",
     "cramer_rao",
     "estimate_delay",
     "plot",

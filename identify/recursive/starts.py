@@ -9,11 +9,12 @@ from ...blocks import TransferFunction
 from ...blocks.errors import BlockidError
 from ...graph.compiler import Array, compile_program
 from ..descent import Descent
-from ..experiments import Experiment
+from ..experiments import Experiment, experiment_of
 from ..gauge import Pins, normalise, traded_offsets
-from ..pem import PEM, Solution, _chance_gain
+from ..pem import PEM, Solution
 from ..problem import Problem, Values
 from ..taps import Taps, block_of
+from ..uncertainty import chance_gain
 from .log import columns_of
 from .recursion import Recursion
 
@@ -35,7 +36,7 @@ def first_guess(taps: Taps, dt: float | None, linear: bool) -> tuple[Values, Pin
             values[name] = 1.0
         else:
             values[name] = 0.0 if linear or role.monic or later or name in pins.names else _SMALL
-    problem = Problem(taps, [], dt)
+    problem = Problem(taps, [experiment_of(taps, dict.fromkeys(taps.columns, np.zeros(0)))], dt)
     values = problem.values(problem.vector(values))
     if linear:
         return values, pins
@@ -113,5 +114,5 @@ def with_initial_states(problem: Problem, values: Values) -> tuple[Array, bool]:
         return theta, False
     descent = Descent(problem.on([x[:_STATE_HEAD] for x in problem.experiments]), theta, problem.is_state, damping=1e-7)
     at_rest = float(descent.cost[0])
-    moved = math.isfinite(at_rest) and at_rest - descent.run(_STATE_STEPS, 1e-3).cost[0] > _chance_gain(count)
+    moved = math.isfinite(at_rest) and at_rest - descent.run(_STATE_STEPS, 1e-3).cost[0] > chance_gain(count)
     return (descent.best, True) if moved else (theta, False)

@@ -10,9 +10,10 @@ from ..experiments import Experiment
 from ..fit import Fit
 from ..gauge import Pins, normalise
 from ..offsets import missed_offset
-from ..pem import PEM, _chance_gain
+from ..pem import PEM
 from ..problem import Problem, Values
 from ..start.stages import behind_jumps
+from ..uncertainty import chance_gain
 from .log import LEAST_CAPACITY
 from .starts import batch_fit, with_initial_states
 from .tracker import Tracker
@@ -74,7 +75,7 @@ def _better_optimum(problem: Problem, values: Values, slack: float) -> list[str]
         return []
     cost = recent.evaluate(with_initial_states(recent, values)[0][None]).cost[0]
     gain = cost - best.problem.evaluate(best.theta[None]).cost[0]
-    if gain < _chance_gain(len(recent.variables)) + slack**2 / 2:
+    if gain < chance_gain(len(recent.variables)) + slack**2 / 2:
         return []
     return [
         f"The estimate is not at the optimum: a batch fit raises the log-likelihood of the last {recent.samples} "
