@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .tables import table
+
 if TYPE_CHECKING:
     from .fit import Fit
 
@@ -20,13 +22,15 @@ def parameter_rows(fit: "Fit") -> list[tuple[str, str, str]]:
         slot = layout.slots[name]
         if layout.free[slot] and name in fit.values and not layout.roles[slot].placed:
             error = fit.stderr[name]
-            shown = "pinned" if name in fit.pinned else "unknown" if math.isnan(error) else f"{error:.2g}"
-            rows.append((name, f"{fit.values[name]:.6g}", shown))
+            rows.append((name, f"{fit.values[name]:.6g}", _shown(None if name in fit.pinned else error)))
     errors = dict(zip(fit.estimated, np.sqrt(np.diag(fit.covariance)), strict=True))
     for tap, level in fit.noise_std.items():
-        error = errors.get(f"{tap}[noise].std")
-        rows.append((f"noise std at {tap}", f"{level:.6g}", "pinned" if error is None else f"{error:.2g}"))
+        rows.append((f"noise std at {tap}", f"{level:.6g}", _shown(errors.get(f"{tap}[noise].std"))))
     return rows
+
+
+def _shown(error: float | None) -> str:
+    return "pinned" if error is None else "unknown" if math.isnan(error) else f"{error:.2g}"
 
 
 def strong_correlations(fit: "Fit") -> list[str]:
@@ -39,19 +43,19 @@ def strong_correlations(fit: "Fit") -> list[str]:
     return [f"Strongly correlated: {', '.join(shown[:_MOST_CORRELATIONS])}{more}."] if shown else []
 
 
+def remarks(fit: "Fit") -> list[str]:
+    """The faults and the notes, wrapped."""
+    marked = [*(f"! {x}" for x in fit.faults), *(f"- {x}" for x in (*fit.notes, *strong_correlations(fit)))]
+    return [textwrap.fill(remark, 110, subsequent_indent="  ", break_on_hyphens=False) for remark in marked]
+
+
 def report(fit: "Fit") -> str:
-    rows = [("parameter", "estimate", "std. error"), *parameter_rows(fit)]
-    first, second, third = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = [
         f"{fit.identifier}: {'converged' if fit.converged else 'NOT CONVERGED'}",
         f"{fit.samples} readings, {fit.likelihood}, log-likelihood {fit.log_likelihood:.6g}, "
         f"AIC {fit.aic:.6g}, BIC {fit.bic:.6g}",
         "",
-        *(f"  {name:<{first}}  {value:>{second}}  {error:>{third}}" for name, value, error in rows),
+        *(f"  {line}" for line in table([("parameter", "estimate", "std. error"), *parameter_rows(fit)])),
     ]
-    remarks = [
-        *(f"! {fault}" for fault in fit.faults),
-        *(f"- {x}" for x in (*fit.notes, *strong_correlations(fit))),
-    ]
-    wrapped = [textwrap.fill(remark, 110, subsequent_indent="  ", break_on_hyphens=False) for remark in remarks]
-    return "\n".join([*lines, *[""] * bool(remarks), *wrapped])
+    notes = remarks(fit)
+    return "\n".join([*lines, *[""] * bool(notes), *notes])

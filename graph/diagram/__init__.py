@@ -24,7 +24,7 @@ from .tikz import tikz
 if TYPE_CHECKING:
     from ..signal_graph import SignalGraph
 
-__all__ = ["EstimatorView", "draw", "figure", "scene", "svg"]
+__all__ = ["SUFFIXES", "EstimatorView", "draw", "figure", "scene", "svg"]
 
 _FORMATS: dict[str, Callable[[Overview], str | bytes]] = {
     ".svg": lambda overview: picture(overview.scene(), "svg"),
@@ -34,6 +34,7 @@ _FORMATS: dict[str, Callable[[Overview], str | bytes]] = {
     ".dot": lambda overview: dot(overview),
     ".mmd": lambda overview: mermaid(overview),
 }
+SUFFIXES = tuple(_FORMATS)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,8 @@
+"""`python -m blockid`, the same as the `blockid` command."""
+
+import sys
+
+from .cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,36 @@
+"""How the commands speak: results on standard output, remarks on standard error, and an exit status."""
+
+import argparse
+import sys
+import textwrap
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Any, NoReturn
+
+
+class Exit(IntEnum):
+    OK = 0
+    ERROR = 1
+    USAGE = 2
+    NOT_CONVERGED = 3
+    INTERRUPTED = 130
+
+
+def tell(message: str) -> None:
+    print(f"blockid: {message}", file=sys.stderr)
+
+
+def paragraph(title: str, names: Iterable[str]) -> str:
+    """A titled list for the foot of a help page."""
+    return f"{title}:\n" + textwrap.fill(", ".join(names), 78, initial_indent="  ", subsequent_indent="  ")
+
+
+class Parser(argparse.ArgumentParser):
+    """Keeps the lines of its examples, and reports a mistake in one line."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        tell(f"{message}. See '{self.prog} --help'.")
+        sys.exit(Exit.USAGE)

@@ -1,0 +1,68 @@
+"""Which column of the data is which signal."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..blocks.errors import BlockidError, listing
+from ..graph import Record, SignalGraph
+from ..graph.compiler import Array
+from .console import tell
+
+_USUAL_NAMES = (("u", "y"), ("u", "q"), ("input", "output"), ("in", "out"))
+
+
+def parsed(taps: Sequence[str], what: str = "COLUMN") -> dict[str, str]:
+    """Each tap is `name` or `name=column`."""
+    pairs: dict[str, str] = {}
+    for tap in taps:
+        name, equals, column = tap.partition("=")
+        if not name or (equals and not column):
+            raise BlockidError(f"Cannot read {tap!r}. Write NAME or NAME={what}.")
+        if name in pairs:
+            raise BlockidError(f"{name!r} is given twice. Name each signal once.")
+        pairs[name] = column or name
+    return pairs
+
+
+def ends(graph: SignalGraph) -> list[str]:
+    """The signals that no block reads."""
+    wires = {wire for block in graph.wiring.blocks.values() for wire in block.inputs}
+    return [name for name in graph.signals if name not in wires and name not in graph.inputs and "." not in name]
+
+
+def inputs_and_ends(graph: SignalGraph) -> dict[str, str]:
+    if not ends(graph):
+        raise BlockidError(f"Say which signals were measured with --taps. The model has {listing(graph.signals)}.")
+    return {name: name for name in (*graph.inputs, *ends(graph))}
+
+
+def output_last(taps: dict[str, str]) -> dict[str, str]:
+    """The output is the tap "y" or "q", or else the last."""
+    return dict(sorted(taps.items(), key=lambda tap: tap[0] in ("y", "q")))
+
+
+def input_and_output(record: Record) -> dict[str, str]:
+    """The taps "u" and "y" of a file: by their names, or as its only two signals."""
+    folded = {name.strip().casefold() for name in record}
+    for first, second in _USUAL_NAMES:
+        if first in folded and second in folded:
+            return {"u": first, "y": second}
+    moving = [name for name, values in record.items() if not _is_clock_or_constant(values, record.time)]
+    if len(moving) != 2:
+        raise BlockidError(
+            f"Say which column is the input and which the output, with --taps INPUT OUTPUT. The data has {listing(record)}."
+        )
+    tell(f"Taking {moving[0]!r} as the input and {moving[1]!r} as the output. If not, give --taps INPUT OUTPUT.")
+    return dict(zip("uy", moving, strict=True))
+
+
+def _is_clock_or_constant(values: Array, time: Array) -> bool:
+    """Whether a column is a straight line in the time, or in the row's number."""
+    present = np.isfinite(values) & np.isfinite(time)
+    values = values[present]
+    if not len(values) or not np.ptp(values):
+        return True
+    return any(
+        np.ptp(x) and abs(np.corrcoef(x, values)[0, 1]) > 1 - 1e-6 for x in (time[present], present.nonzero()[0])
+    )
