@@ -19,6 +19,8 @@ from .recursive import (
     RecursiveIdentifier,
     RecursivePEM,
 )
+from .studies import Study, study
+from .three_step import ThreeStep
 
 __all__ = [
     "MISG",
@@ -36,8 +38,11 @@ __all__ = [
     "Ranking",
     "RecursiveIdentifier",
     "RecursivePEM",
+    "Study",
+    "ThreeStep",
     "cramer_rao",
     "estimate_delay",
     "plot",
     "rank",
+    "study",
 ]
