@@ -46,10 +46,8 @@ def worker_count(jobs: int | None, tasks: int) -> int:
 def run_all(tasks: Sequence[Callable[[], T]], workers: int, progress: Progress) -> Iterator[T | Failure]:
     """Each task's result or failure, in order."""
     from joblib import Parallel, delayed
-    from joblib.parallel import get_active_backend
 
-    streams = get_active_backend()[0].supports_return_generator
-    parallel = Parallel(workers, return_as="generator" if streams else "list", pre_dispatch="all")
+    parallel = Parallel(workers, return_as="generator", pre_dispatch="all")
     for result in parallel(delayed(attempt)(task) for task in tasks):
         progress.update()
         yield result

@@ -6,5 +6,6 @@ an array where there are several panels.
 
 from .blocks import bode, curve
 from .series import comparison, history, residuals, signals
+from .study import errors, spread
 
-__all__ = ["bode", "comparison", "curve", "history", "residuals", "signals"]
+__all__ = ["bode", "comparison", "curve", "errors", "history", "residuals", "signals", "spread"]
