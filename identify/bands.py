@@ -22,6 +22,7 @@ from ..graph.wiring import outputs_of, signal_names, update_of
 Complex = NDArray[np.complex128]
 POINTS = 400
 _MOST_STATES = 200
+_FLAT = 0.05
 
 
 def parameter_vector(graph: SignalGraph, values: Mapping[str, float]) -> Array:
@@ -158,26 +159,36 @@ class UncertainBlock:
         self.check("linear")
         dt, block = self.graph.sample_time(self.dt) or 1.0, self._block
         hertz = as_signal(np.atleast_1d(frequencies), "frequencies")
-        s, lag = 2j * np.pi * hertz, np.zeros((1, 1))
+        s, lag = np.asarray(2j * np.pi * hertz, dtype=np.complex128), 0.0
         if isinstance(block, ContinuousSystem):
             b, a = block.polynomials()
             response, slopes = self._rational(b[::-1] or [0.0], a[::-1], s)
-            lag, lag_slopes = self._evaluated([block.dead_time], np.zeros(1))
-            slopes = slopes - lag_slopes[0] * s * response
+            lags, lag_slopes = self._evaluated([block.dead_time], np.zeros(1))
+            lag, slopes = float(lags[0, 0]), slopes - lag_slopes[0] * s * response
         elif isinstance(block, TransferFunction | ARMANoise):
             b, a = block.polynomials()
             size = block.std if isinstance(block, ARMANoise) else 1.0
-            response, slopes = self._rational([size * x for x in b], a, np.exp(-s * dt))
+            # A long delay turns the phase too fast for unwrapping to follow, so it is added afterwards.
+            delay = next((k for k, x in enumerate(self.graph[self.key].polynomials()[0]) if x != 0), 0)
+            response, slopes = self._rational([size * x for x in b[delay:]], a, np.exp(-s * dt))
+            lag = delay * dt
         else:
             response, slopes = self._state_space(np.exp(s * dt), input)
-        phase = np.unwrap(np.nan_to_num(np.angle(response))) - lag[0] * s.imag
+        phase = np.unwrap(np.nan_to_num(np.angle(response))) - lag * s.imag
         relative = slopes / response
         return FrequencyResponse(
             hertz,
-            response * np.exp(-s * lag[0]),
+            response * np.exp(-s * lag),
             self._band(hertz, np.abs(response), relative.real * np.abs(response), level),
             self._band(hertz, np.degrees(phase), np.degrees(relative.imag), level),
         )
+
+    def telling_frequencies(self, lowest: float, input: str | None) -> Array:
+        """Up to half the sampling rate, from `lowest` cycles a sample or from where the response starts to move."""
+        rate = 1 / (self.graph.sample_time(self.dt) or 1.0)
+        wide = self.frequency_response(rate * np.geomspace(lowest, 0.01, 30), input=input)
+        flat = np.abs(wide.response - wide.response[0]) < _FLAT * np.abs(wide.response[0])
+        return np.geomspace(wide.frequency[max(np.cumprod(flat).sum() - 1, 0)], rate / 2, POINTS)
 
     def _rational(self, b: Sequence[Value], a: Sequence[Value], x: Complex) -> tuple[Complex, Complex]:
         """b(x) / a(x), in ascending powers, and its slopes."""

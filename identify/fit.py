@@ -126,7 +126,7 @@ class Fit(Storable, kind="fit"):
         )
         states = []
         for number in range(max(count, len(self.experiments))):
-            state = {}
+            state: dict[str, list[float]] = {}
             for key, block in self.taps.graph.wiring.blocks.items():
                 entries = np.zeros(block.state_size(self.dt or 1.0))
                 for group in block.initial_unknowns(self.dt or 1.0):
@@ -209,7 +209,7 @@ class Fit(Storable, kind="fit"):
         block, signals = self.uncertain_block(name), self.signals if data is None else self.reconstruct(data)
         block.check("static")
         wire = self.graph[block.key].inputs[0]
-        values = np.concatenate([x[wire] for x in (signals if isinstance(signals, list) else [signals])])
+        values: Array = np.concatenate([x[wire] for x in (signals if isinstance(signals, list) else [signals])])
         return values[np.isfinite(values)]
 
     def curve(self, name: str, at: Any = None, level: float = 0.95) -> Band:
@@ -225,10 +225,10 @@ class Fit(Storable, kind="fit"):
         self, name: str, frequencies: Any = None, level: float = 0.95, input: str | None = None
     ) -> FrequencyResponse:
         """A linear block's response with its bands, at frequencies in hertz. `input` picks one of several."""
+        block = self.uncertain_block(name)
         if frequencies is None:
-            slowest = 1 / min(max(self.samples, 1000), 10_000)
-            frequencies = np.geomspace(slowest, 0.5, POINTS) / (self.dt or 1.0)
-        return self.uncertain_block(name).frequency_response(frequencies, level, input)
+            frequencies = block.telling_frequencies(1 / max(self.samples, 1000), input)
+        return block.frequency_response(frequencies, level, input)
 
     def report(self, path: str | PathLike[str], data: Any = None, skip: int = 0, horizon: int | None = None) -> None:
         """Write one self-contained HTML page. Its scores are those of `compare(data, skip, horizon)`."""

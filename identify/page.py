@@ -58,12 +58,15 @@ def write_page(fit: "Fit", path: str | PathLike[str], data: Any, skip: int, hori
         f"{fit.identifier} · {fit.samples:,} readings · {fit.likelihood} · "
         f"log-likelihood {fit.log_likelihood:.6g} · AIC {fit.aic:.6g} · BIC {fit.bic:.6g}"
     )
+    taps = ", ".join(tap if tap == column else f"{tap} = {column}" for tap, column in fit.taps.columns.items())
+    source = f"Taps: {taps}" + (f" · sample time {fit.dt:g} s" if fit.dt else "")
     notes = "".join(f"<li>{_text(note)}</li>" for note in (*fit.notes, *strong_correlations(fit)))
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{_STYLE}</style></head><body>",
         f'<h1>{title} <span class={verdict}</span></h1><p class="facts">{_text(facts)}</p>',
+        f'<p class="facts">{_text(source)}</p>',
         *(f'<p class="fault">{_text(fault)}</p>' for fault in fit.faults),
         f"<h2>Model</h2>{svg(fit.graph)}",
         f"<h2>Parameters</h2>{_table(_parameters(fit), 1)}" + f"<ul>{notes}</ul>" * bool(notes),

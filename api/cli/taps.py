@@ -9,7 +9,7 @@ from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
 from .console import tell
 
-_USUAL_NAMES = (("u", "y"), ("u", "q"), ("input", "output"), ("in", "out"))
+_USUAL_NAMES = (("u", "input", "in"), ("y", "q", "output", "out"))
 
 
 def parsed(taps: Sequence[str], what: str = "COLUMN") -> dict[str, str]:
@@ -44,25 +44,23 @@ def output_last(taps: dict[str, str]) -> dict[str, str]:
 
 def input_and_output(record: Record) -> dict[str, str]:
     """The taps "u" and "y" of a file: by their names, or as its only two signals."""
-    folded = {name.strip().casefold() for name in record}
-    for first, second in _USUAL_NAMES:
-        if first in folded and second in folded:
-            return {"u": first, "y": second}
+    named = [[name for name in record if name.strip().casefold() in usual] for usual in _USUAL_NAMES]
+    if all(len(names) == 1 for names in named):
+        return {"u": named[0][0], "y": named[1][0]}
     moving = [name for name, values in record.items() if not _is_clock_or_constant(values, record.time)]
     if len(moving) != 2:
         raise BlockidError(
-            f"Say which column is the input and which the output, with --taps INPUT OUTPUT. The data has {listing(record)}."
+            f"The data has {listing(record)}. Say which is the input and which the output, with --taps INPUT OUTPUT."
         )
-    tell(f"Taking {moving[0]!r} as the input and {moving[1]!r} as the output. If not, give --taps INPUT OUTPUT.")
-    return dict(zip("uy", moving, strict=True))
+    first, second = sorted(moving, key=lambda name: (name in named[1]) - (name in named[0]))
+    tell(f"Taking {first!r} as the input and {second!r} as the output. If not, give --taps INPUT OUTPUT.")
+    return {"u": first, "y": second}
 
 
 def _is_clock_or_constant(values: Array, time: Array) -> bool:
     """Whether a column is a straight line in the time, or in the row's number."""
     present = np.isfinite(values) & np.isfinite(time)
-    values = values[present]
+    values, clocks = values[present], (time[present], np.flatnonzero(present))
     if not len(values) or not np.ptp(values):
         return True
-    return any(
-        np.ptp(x) and abs(np.corrcoef(x, values)[0, 1]) > 1 - 1e-6 for x in (time[present], present.nonzero()[0])
-    )
+    return any(np.ptp(x) and abs(np.corrcoef(x, values)[0, 1]) > 1 - 1e-6 for x in clocks)

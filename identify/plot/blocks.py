@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...blocks.errors import BlockidError
+from ...blocks.parameters import all_known
 from ...graph import SignalGraph
 from ..bands import Band, UncertainBlock
-from .canvas import MEASURED, MODEL, TRUTH, label, legend, panels, returned
+from .canvas import MEASURED, MODEL, TRUTH, label, legend, panels, plain_numbers, returned
 
 if TYPE_CHECKING:
     from ..fit import Fit
@@ -17,7 +19,7 @@ def curve(
 ) -> Any:
     """A static block's curve with its band. Bars along the foot show where its input lay when fitted."""
     band = fit.curve(name, at, level)
-    true = None if truth is None else UncertainBlock(truth, name, fit.dt).curve(band.x).y
+    true = None if truth is None else _true_block(truth, name, fit).curve(band.x).y
     (panel,) = panels(ax, 1, (4.6, 3.0))
     entries = _banded(panel, band, band.lower, true)
     if fit.experiments and np.ptp(band.x):
@@ -46,7 +48,7 @@ def bode(
     ours = fit.frequency_response(name, frequencies, level, input)
     sizes = phases = None
     if truth is not None:
-        true = UncertainBlock(truth, name, fit.dt).frequency_response(ours.frequency, input=input)
+        true = _true_block(truth, name, fit).frequency_response(ours.frequency, input=input)
         sizes, phases = true.magnitude.y, true.phase.y
     upper, lower = panels(ax, 2, (4.6, 1.6))
     # A band that reaches 0 has no end on a logarithmic axis.
@@ -55,22 +57,18 @@ def bode(
     upper.set(xscale="log", yscale="log" if np.nanmax(ours.magnitude.y) > 0 else "linear")
     lower.set(xscale="log")
     lower.locator_params(axis="y", nbins=5, steps=[1, 1.5, 3, 4.5, 9, 10])
-    _plain_numbers(upper.yaxis)
+    plain_numbers(upper.yaxis)
     label(upper, y=f"gain of {name}")
     label(lower, x="frequency (Hz)" if fit.dt else "frequency (cycles a sample)", y="phase (°)")
     legend(upper, entries, loc="best")
     return returned([upper, lower])
 
 
-def _plain_numbers(axis: Any) -> None:
-    """Label a logarithmic axis 0.2, 0.5, 1 where it spans too little for powers of ten."""
-    low, high = axis.get_view_interval()
-    if low > 0 and high / low < 100:
-        from matplotlib.ticker import LogLocator, NullFormatter
-
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.set_major_formatter("{x:g}")
-        axis.set_minor_formatter(NullFormatter())
+def _true_block(truth: SignalGraph, name: str, fit: "Fit") -> UncertainBlock:
+    block = UncertainBlock(truth, name, fit.dt)
+    if not (isinstance(truth, SignalGraph) and all_known(truth[block.key].parameters().values())):
+        raise BlockidError(f"truth must be a graph in which {name!r} has its values, such as the simulated plant.")
+    return block
 
 
 def _banded(ax: Any, band: Band, lower: Any, true: Any) -> list[tuple[Any, str]]:

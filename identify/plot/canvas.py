@@ -42,6 +42,17 @@ def tidy(ax: Any) -> None:
     ax.set_axisbelow(True)
 
 
+def plain_numbers(axis: Any) -> None:
+    """Label a logarithmic axis 0.2, 0.5, 1, or evenly, where it spans too little for powers of ten."""
+    low, high = axis.get_view_interval()
+    if low > 0 and high / low < 100:
+        from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high / low > 6 else MaxNLocator(4))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_locator(NullLocator())
+
+
 def returned(axes: Sequence[Any]) -> Any:
     return axes[0] if len(axes) == 1 else np.array(axes, dtype=object)
 

@@ -10,12 +10,12 @@ from ...graph import Record, SignalGraph
 from ...graph.compiler import Array
 from ...graph.record import column_names, select
 from ..validation import Correlation, Residuals, Score, Scores
-from .canvas import ALARM, FAINT, MEASURED, MODEL, TRUTH, label, legend, panels, returned, trace
+from .canvas import ALARM, FAINT, MEASURED, MODEL, TRUTH, label, legend, panels, plain_numbers, returned, trace
 
 if TYPE_CHECKING:
     from ..fit import Fit
 
-_MOST_PANELS, _MOST_IN_LEGEND = 40, 20
+_MOST_PANELS, _MOST_IN_LEGEND, _MOST_MISSES = 40, 20, 2000
 _OUTSIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 
 
@@ -63,13 +63,25 @@ def comparison(scores: Scores, *, span: slice = slice(None), experiment: int = 0
             panel.set_ylim(1.5 * low - 0.5 * high, 1.5 * high - 0.5 * low)
             values = np.clip(values, 100 * low - 99 * high, 100 * high - 99 * low)
         entries.append((trace(panel, time, values, color=MODEL, linewidth=0.9), "model"))
+        if score.hit_rate is not None:
+            entries.append((_misses(panel, time, readings, values), "miss"))
         if (first := whole.time[scores.skip]) > time[0]:
             shade = panel.axvspan(time[0], min(first, time[-1]), color=FAINT, linewidth=0, zorder=0)
             entries.append((shade, "not scored"))
         label(panel, y=name, title=_headline(score))
-        legend(panel, entries, ncols=3, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0.1)
+        legend(panel, entries, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0.1)
     label(axes[-1], x=_clock(whole))
     return returned(axes)
+
+
+def _misses(ax: Any, time: Array, readings: Array, values: Array) -> Any:
+    """Ticks along the foot where a quantizer read otherwise: its two traces lie on each other almost everywhere."""
+    missed = time[np.isfinite(readings) & ~np.isclose(readings, values, rtol=1e-6, atol=0)]
+    missed = missed[:: 1 + len(missed) // _MOST_MISSES]
+    low, high = ax.get_ylim()
+    ax.set_ylim(low - 0.08 * (high - low), high)
+    style = {"color": ALARM, "linestyle": "", "marker": "|", "transform": ax.get_xaxis_transform()}
+    return ax.plot(missed, np.full(len(missed), 0.05), **style)[0]
 
 
 def _headline(score: Score) -> str:
@@ -140,15 +152,18 @@ def history(
         errors = 100 * np.linalg.norm(estimates.T - true, axis=1) / (np.linalg.norm(true) or 1.0)
         axes[1].plot(path.time, errors, color=TRUTH, linewidth=1.2)
         axes[1].set_yscale("log" if (errors > 0).any() else "linear")
+        plain_numbers(axes[1].yaxis)
         label(axes[1], y="relative error (%)")
     axes[0].margins(x=0)
-    label(axes[-1], x=_progress(fit))
+    if not (progress := _progress(fit)).startswith("time"):
+        axes[-1].locator_params(axis="x", integer=True)
+    label(axes[-1], x=progress)
     return returned(axes)
 
 
 def _progress(fit: "Fit") -> str:
     """A recursive estimate moves along the data, and a batch one along its descent."""
-    return "iteration" if fit.identifier.startswith(("PEM", "ThreeStep")) else "sample"
+    return "iteration" if fit.identifier.startswith(("PEM", "ThreeStep")) else "time (s)" if fit.dt else "sample"
 
 
 def _true_values(truth: SignalGraph | Mapping[str, float], names: Sequence[str]) -> Array:

@@ -6,8 +6,7 @@ import numpy as np
 
 from ...blocks.errors import BlockidError
 from ..studies import Study
-from .blocks import _plain_numbers
-from .canvas import FAINT, MEASURED, TRUTH, label, legend, panels, printable, returned
+from .canvas import FAINT, MEASURED, TRUTH, label, legend, panels, plain_numbers, printable, returned
 from .series import _OUTSIDE
 
 _SHARES = [0.1, 0.5, 0.9]
@@ -34,8 +33,8 @@ def errors(study: Study, *, ax: Any = None) -> Any:
     limits = [limit for panel in axes for limit in panel.get_ylim()]
     for panel in axes:
         panel.set_ylim(min(limits), max(limits))
-        _plain_numbers(panel.xaxis)
-        _plain_numbers(panel.yaxis)
+        plain_numbers(panel.xaxis)
+        plain_numbers(panel.yaxis)
     label(axes[0], y="relative error (%)")
     legend(axes[-1], [(handle, name) for name, handle in entries.items()], **_OUTSIDE)
     return returned(axes)
