@@ -9,7 +9,7 @@ from ..blocks.errors import listing
 from ..graph import Record
 from ..graph.compiler import Array
 from .correlation import Leftovers, leftovers
-from .descent import UNDAMPED, Descent
+from .descent import Descent
 from .fit import Fit
 from .gauge import Pins
 from .identifiability import open_combinations
@@ -98,7 +98,7 @@ class Conclusion:
 
     def _check_settled(self, descent: Descent, slack: float) -> None:
         problem = self.problem
-        step = np.abs(descent.newton_steps([0], np.array([UNDAMPED]))[0][0])
+        step = np.abs(descent.newton_steps()[0][0])
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(step / np.sqrt(np.diag(self.covariance)), posinf=0.0)
         distance[problem.is_state | (step <= 1e-7 * np.abs(self.theta[problem.variables]))] = 0

@@ -9,8 +9,11 @@ from ..graph.compiler import Array
 from .problem import Evaluation, Mask, Problem
 
 _LEAST_DAMPING, _MOST_DAMPING = 1e-14, 1e8
-UNDAMPED = 1e-11
+_UNDAMPED = 1e-11
+_CORRECTIONS, _CORRECTION_DAMPING = 3, 100.0
 _LARGEST_LOG_STEP = 1.5
+_GOOD = 0.6
+"""The share of its promise that a step must keep for the next to be bolder."""
 
 
 class Descent:
@@ -32,15 +35,16 @@ class Descent:
     def best(self) -> Array:
         return self.thetas[int(np.argmin(self.cost))]  # type: ignore[no-any-return]
 
-    def promise(self) -> float:
-        """The fall in cost that the first estimate's Gauss-Newton model promises."""
-        return float(self.newton_steps([0], np.array([UNDAMPED]))[1][0])
+    def newton_steps(self, rows: Any = slice(1), damping: Array | float = _UNDAMPED) -> tuple[Array, Array]:
+        """The Gauss-Newton step of the first estimate or of these, and the fall in cost that each promises."""
+        thetas = self.thetas[rows]
+        return self._steps(thetas, self.at[rows], self.anchored[rows], np.full(len(thetas), damping))
 
     def keep(self, count: int) -> "Descent":
         """Drop all but the lowest `count`, and sort those."""
         rows = np.argsort(self.cost, kind="stable")[:count]
         self.thetas, self.damping, self.anchored = self.thetas[rows], self.damping[rows], self.anchored[rows]
-        self.at = Evaluation(self.cost[rows], self.at.gradient[rows], self.at.hessian[rows])
+        self.at = self.at[rows]
         return self
 
     def run(self, steps: int, tolerance: float, watch: Callable[[Array], None] | None = None) -> "Descent":
@@ -57,52 +61,74 @@ class Descent:
 
     def _step(self, rows: Any, tolerance: float) -> Any:
         """Try one step for these rows, and return those that go on."""
-        problem, at = self.problem, self.at
-        step, gain = self.newton_steps(rows, self.damping[rows])
+        thetas, at, anchored, damping = self.thetas[rows], self.at[rows], self.anchored[rows], self.damping[rows]
+        step, gain = self._steps(thetas, at, anchored, damping)
         if not (gain > tolerance).all():
             # Damping can hide a long flat valley, so a small gain counts only if the undamped one is small too.
-            undamped = self.newton_steps(rows, np.full(len(rows), UNDAMPED))[1]
+            undamped = self.newton_steps(rows)[1]
             going = (gain > tolerance) | ((undamped > tolerance) & (gain > 1e-4 * tolerance))
-            rows, step, gain = rows[going], step[going], gain[going]
+            if not going.all():
+                rows, thetas, anchored, damping, step, gain = (
+                    x[going] for x in (rows, thetas, anchored, damping, step, gain)
+                )
             if not len(rows):
                 return rows
-        trials = self.thetas[rows]
-        trials[:, problem.variables] = self.moved(trials[:, problem.variables], step)
-        new = problem.evaluate(trials)
-        fall = at.cost[rows] - new.cost
+        cost = self.cost[rows]
+        trials = self.moved(thetas, step)
+        new = self.problem.evaluate(trials)
+        self._correct(trials, new, anchored, damping, cost - _GOOD * gain)
+        fall = cost - new.cost
         better = fall > 0
-        shrink = np.where(fall > 0.6 * gain, 0.1, np.where(fall > 0.2 * gain, 0.6, 2.0))
-        self.damping[rows] = np.maximum(self.damping[rows] * np.where(better, shrink, 8.0), _LEAST_DAMPING)
-        moved = rows[better]
-        self.thetas[moved], at.cost[moved] = trials[better], new.cost[better]
-        at.gradient[moved], at.hessian[moved] = new.gradient[better], new.hessian[better]
+        shrink = np.where(fall > _GOOD * gain, 0.1, np.where(fall > 0.2 * gain, 0.6, 2.0))
+        self.damping[rows] = np.maximum(damping * np.where(better, shrink, 8.0), _LEAST_DAMPING)
+        self.thetas[rows[better]], self.at[rows[better]] = trials[better], new[better]
         return rows[self.damping[rows] < _MOST_DAMPING]
 
-    def moved(self, position: Array, step: Array) -> Array:
+    def _correct(self, trials: Array, at: Evaluation, anchored: Mask, damping: Array, goal: Array) -> None:
+        """Bring back, in place, the trials that ran up the side of a curved valley.
+
+        Blocks in series multiply their parameters, which bends the valleys. A more damped step from the trial
+        undoes the climb but keeps the way made along the valley. It is tried where it promises to reach the goal.
+        """
+        rows = np.flatnonzero((at.cost > goal) & np.isfinite(at.cost))
+        for _ in range(_CORRECTIONS):
+            if not len(rows):
+                return
+            step, gain = self._steps(trials[rows], at[rows], anchored[rows], _CORRECTION_DAMPING * damping[rows])
+            hopeful = at.cost[rows] - self.problem.fall(gain) < goal[rows]
+            if not hopeful.any():
+                return
+            rows, corrected = rows[hopeful], self.moved(trials[rows[hopeful]], step[hopeful])
+            new = self.problem.evaluate(corrected)
+            better = new.cost < at.cost[rows]
+            rows = rows[better]
+            trials[rows], at[rows] = corrected[better], new[better]
+            rows = rows[at.cost[rows] > goal[rows]]
+
+    def moved(self, thetas: Array, step: Array) -> Array:
         """Sizes that must stay positive move along their logarithm."""
-        problem, target = self.problem, position + step
+        problem, thetas = self.problem, thetas.copy()
+        position = thetas[..., problem.variables]
+        target = position + step
         if problem.positive.any():
             growth = np.exp(np.clip(step / position, -_LARGEST_LOG_STEP, _LARGEST_LOG_STEP))
             target = np.where(problem.positive & (position > 0), position * growth, target)
-        return np.minimum(np.maximum(target, problem.lower), problem.upper)
+        thetas[..., problem.variables] = np.minimum(np.maximum(target, problem.lower), problem.upper)
+        return thetas
 
-    def movable(self, rows: Any) -> Mask:
-        """The active variables, less those that the gradient presses against a bound."""
-        problem, gradient = self.problem, self.at.gradient[rows]
-        position = self.thetas[rows][..., problem.variables]
-        pressed = np.where(gradient > 0, position <= problem.lower, position >= problem.upper)
-        return self.active & ~(pressed | self.anchored[rows])  # type: ignore[no-any-return]
+    def _steps(self, thetas: Array, at: Evaluation, anchored: Mask, damping: Array) -> tuple[Array, Array]:
+        """Solve (H + damping diag(H)) step = -gradient. Also returns the fall in cost that each step promises.
 
-    def newton_steps(self, rows: Any, damping: Array) -> tuple[Array, Array]:
-        """Solve (H + damping diag(H)) step = -gradient. Also returns the fall in cost that each step promises."""
-        hessian = self.at.hessian[rows]
-        diagonal = np.einsum("bii->bi", hessian)
-        usable = self.movable(rows) & (diagonal > 1e-290)
+        Variables that the gradient presses against a bound stay where they are.
+        """
+        problem, position = self.problem, thetas[:, self.problem.variables]
+        pressed = np.where(at.gradient > 0, position <= problem.lower, position >= problem.upper)
+        diagonal = np.einsum("bii->bi", at.hessian)
+        usable = self.active & ~(pressed | anchored) & (diagonal > 1e-290)
         scale = usable / np.sqrt(np.where(usable, diagonal, 1.0))
-        hessian *= scale[:, :, None]
-        hessian *= scale[:, None, :]
-        diagonal[:] = 1 + damping[:, None]
-        gradient = self.at.gradient[rows] * scale
+        hessian = at.hessian * scale[:, :, None] * scale[:, None, :]
+        np.einsum("bii->bi", hessian)[:] = 1 + damping[:, None]
+        gradient = at.gradient * scale
         try:
             step = np.linalg.solve(hessian, -gradient[..., None])[..., 0]
         except np.linalg.LinAlgError:

@@ -113,7 +113,7 @@ class PEM(Identifier):
         if self.initial == "auto":
             enough = descent.cost[0] + chance_gain(int(problem.is_state.sum()))
             for _ in range(_STEPS_AT_REST):
-                if enough < rest.cost[0] < math.inf and rest.cost[0] - 30 * rest.promise() < enough:
+                if enough < rest.cost[0] < math.inf and rest.cost[0] - 30 * rest.newton_steps()[1][0] < enough:
                     rest.run(1, tolerance)
             if not rest.cost[0] < enough:
                 return descent

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,12 @@ class Evaluation:
     cost: Array
     gradient: Array
     hessian: Array
+
+    def __getitem__(self, rows: Any) -> "Evaluation":
+        return Evaluation(self.cost[rows], self.gradient[rows], self.hessian[rows])
+
+    def __setitem__(self, rows: Any, other: "Evaluation") -> None:
+        self.cost[rows], self.gradient[rows], self.hessian[rows] = other.cost, other.gradient, other.hessian
 
 
 class Problem:
@@ -178,6 +185,11 @@ class Problem:
             gradient, hessian = gradients.sum(axis=1), grams.sum(axis=1)
             finite = np.isfinite(cost + gradient.sum(axis=1) + np.einsum("bii->b", hessian))
         return Evaluation(np.where(finite, cost, math.inf), gradient, hessian)
+
+    def fall(self, promised: Array) -> Array:
+        """What a fall that the quadratic model promises comes to, once the noise levels have followed it."""
+        half = sum(map(len, self.readings)) / 2
+        return -half * np.log(np.maximum(1 - promised / half, 1e-30)) if self.criterion.profiled else promised
 
     def with_noise_levels(self, theta: Array) -> Array:
         """The estimate with the `std` that a profiled cost leaves out."""
