@@ -6,24 +6,22 @@ The docs are rewritten only by a run of every case with every peer. It needs Lin
 
 import argparse
 import os
-import resource
-import signal
 import subprocess
 import sys
 import tempfile
 from fnmatch import fnmatch
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from speed import CASES, SECTIONS, table
-from speed.case import PEERS
+from speed.case import ALONGSIDE, PEERS
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "blockid-benchmarks"
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu", "MPLBACKEND": "Agg"}
-TIME_LIMIT, PEER_TIME_LIMIT = 180, 40
-"""Seconds of CPU for one contender."""
+TIME_LIMIT, PEER_TIME_LIMIT = 300, 60
+"""Seconds for one contender."""
 
 
 @cache
@@ -34,7 +32,7 @@ def interpreter(package):
     if not (folder / "installed").exists():
         print(f"Installing {package} into {folder}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        if subprocess.run([python, "-m", "pip", "install", "--quiet", package, "scipy"]).returncode:
+        if subprocess.run([python, "-m", "pip", "install", "--quiet", package, *ALONGSIDE.get(package, [])]).returncode:
             return None
         (folder / "installed").touch()
     return python
@@ -54,12 +52,11 @@ def measure(case, contender, folder):
         return "does not install"
     limit = PEER_TIME_LIMIT if contender in PEERS else TIME_LIMIT
     command = [python, "-m", "speed.worker", case.name, contender, folder]
-    environment = (
-        os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join([str(HERE), os.environ.get("PYTHONPATH", "")])}
-    )
-    limited = partial(resource.setrlimit, resource.RLIMIT_CPU, (limit, limit))
-    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, preexec_fn=limited)
-    if run.returncode == -signal.SIGKILL:
+    path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": path}
+    try:
+        run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=limit)
+    except subprocess.TimeoutExpired:
         return f"stopped after {limit} s"
     if run.returncode:
         print(f"{case.name}, {contender}:", *run.stderr.splitlines()[-8:], sep="\n    ", file=sys.stderr)

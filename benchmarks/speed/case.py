@@ -16,6 +16,7 @@ PEERS = {
     "padasip": "padasip",
 }
 """The package in whose environment a contender runs. Any other contender runs in blockid's own."""
+ALONGSIDE = {"jaxonomy": ["control"], "padasip": ["scipy"]}
 
 
 @dataclass(frozen=True)
