@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ...blocks.parameters import Value
 
 Form = Mapping[int, Value]
@@ -70,6 +72,22 @@ class Belief:
 
     def variance(self, x: Normal) -> Value:
         return self.covariances(x, [x])[0]
+
+    def axes(self, variables: Sequence[Normal]) -> list[tuple[Form, list[Value]]]:
+        """Independent standard variables that span these, each with how far it moves them: a Cholesky factor."""
+        axes: list[tuple[Form, list[Value]]] = []
+        for index, x in enumerate(variables):
+            variance, *shared = self.covariances(x, variables[index:])
+            own, mean = variance - sum(reach[index] ** 2 for _, reach in axes), self.mean(x)
+            # A spread of 0 would leave the axis undefined, and this much changes no result.
+            spread = np.sqrt(np.maximum(own, 1e-10 * np.abs(variance)) + 1e-18 * mean * mean + 1e-60)
+            later = [
+                (entry - sum(reach[index] * reach[other] for _, reach in axes)) / spread
+                for other, entry in enumerate(shared, index + 1)
+            ]
+            form = weighted_sum([(1 / spread, x.form), *((-reach[index] / spread, axis) for axis, reach in axes)])
+            axes.append((form, [*[0.0] * index, spread, *later]))
+        return axes
 
     def condition(self, x: Normal, precision: Value, shift: Value, shrinkage: Value) -> None:
         """Take in a reading that moves x by `shift` standard deviations and removes a share of its variance.

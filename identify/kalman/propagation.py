@@ -6,14 +6,14 @@ import numpy as np
 
 from ...blocks.parameters import Value
 from ...graph.compiler import Expr, derivatives, is_affine, ordered, substituted, symbols
-from ...graph.compiler.expression import TESTS, apply
 from .belief import Belief, Normal, weighted_sum
-from .quadrature import Rule, inserted, piecewise_rule, smooth_rule
+from .quadrature import Rule, fitted_line, inserted, piecewise_rule, smooth_rule
 
 MOST_STEPS = 64
 """The most thresholds of one table at which quadrature is cut."""
 _ROUNDING_OFFSETS = {"floor": -0.5, "ceil": 0.5, "rint": 0.0}
 _CUTS_OF_A_CURVE = (-1.2, 0.0, 1.2)
+_SMOOTH_POINTS, _JOINT_POINTS = 9, 5
 
 
 class Propagation:
@@ -23,18 +23,19 @@ class Propagation:
     - A function of one uncertain value, its `base`, is replaced by its regression line on that value, plus an
       independent error for the variance left over. Its mean and variance are then right, where a tangent at
       the mean would bias both. The function may span several blocks.
-    - A product of two uncertain values gets its exact mean and variance too, and rounding adds a uniform error.
-    - Other functions of several uncertain values are replaced by their tangent.
+    - A block that is nonlinear in several uncertain values at once is regressed as a whole on those that enter it.
+      Its tangent would jump at every corner, and the likelihood with it.
+    - Rounding adds a uniform error.
     """
 
     def __init__(
         self,
         belief: Belief,
         leaves: Mapping[Expr, Normal],
-        roots: Sequence[Value],
+        borders: Sequence[Value],
         before_jumps: Collection[Value],
     ) -> None:
-        """`leaves` are the uncertain symbols. The inputs of blocks that jump are always bases."""
+        """`leaves` are the uncertain symbols, and `borders` what blocks put out. Values `before_jumps` are bases."""
         self.belief, self._normals, self._before_jumps = belief, dict(leaves), set(before_jumps)
         self.exact = True
         """Whether everything asked for so far is affine."""
@@ -43,7 +44,10 @@ class Propagation:
         self._curved: set[Expr] = set()
         """The values that are not affine in their base."""
         self._regressed: set[Expr] = set()
-        for node in ordered(roots):
+        self._tangled: set[Expr] = set()
+        """The values that follow a nonlinear operation on several bases, within its block."""
+        self._borders = {*leaves, *borders}
+        for node in ordered(borders):
             if operands := self._uncertain_operands(node):
                 self._classify(node, operands)
 
@@ -57,22 +61,24 @@ class Propagation:
         return operand in self._before_jumps or operand not in self._curved
 
     def _classify(self, node: Expr, operands: Sequence[Expr]) -> None:
-        base, *others = {self._base_of(x) for x in operands}
-        if others or node.op in _ROUNDING_OFFSETS:
+        (base, *others), affine = {self._base_of(x) for x in operands}, self._is_affine(node)
+        if (others and not affine) or any(x in self._tangled and x not in self._borders for x in operands):
+            self._tangled.add(node)
+        if others or node in self._tangled or node.op in _ROUNDING_OFFSETS:
             self._bases[node] = node
             return
-        self._bases[node], affine = base, self._is_affine(node)
+        self._bases[node] = base
         if not (affine and all(map(self._is_straight, operands))):
             self._curved.add(node)
             # Scaling and shifting stay outside the regression, so that all users of a curve share its error.
-            if node.op not in TESTS and not (affine and len(operands) == 1):
+            if not (affine and len(operands) == 1):
                 self._regressed.add(node)
 
     def _isolated(self, node: Expr) -> tuple[Value, dict[Expr, Expr]]:
         """The node's operation on symbols of its own, and the symbol for each traced operand."""
         traced = dict.fromkeys(x for x in node.operands if isinstance(x, Expr))
         stand_ins = dict(zip(traced, symbols("input", len(traced)), strict=True))
-        return apply(node.op, *(stand_ins.get(x, x) for x in node.operands)), stand_ins
+        return Expr.apply(node.op, *(stand_ins.get(x, x) for x in node.operands)), stand_ins
 
     def _is_affine(self, node: Expr) -> bool:
         operation, stand_ins = self._isolated(node)
@@ -86,52 +92,57 @@ class Propagation:
             node = pending.pop()
             if node in self._normals:
                 continue
-            regressed = node in self._regressed
-            needed = [self._bases[node]] if regressed else self._uncertain_operands(node)
-            if missing := [x for x in needed if x not in self._normals]:
+            arguments = self._arguments(node)
+            if missing := [x for x in arguments if x not in self._normals]:
                 pending += [node, *missing]
+            elif node in self._regressed or node in self._tangled:
+                self._normals[node] = self._regression(node, arguments)
             else:
-                self._normals[node] = self._regression(node) if regressed else self._operation(node)
+                self._normals[node] = self._operation(node)
         return self._normals[value]
 
+    def _arguments(self, node: Expr) -> list[Expr]:
+        """The uncertain values that this one is worked out from."""
+        if node in self._regressed:
+            return [self._bases[node]]
+        found, pending = set(), self._uncertain_operands(node)
+        if node not in self._tangled:
+            return pending
+        while pending:
+            if (x := pending.pop()) not in found:
+                found.add(x)
+                pending += [] if x in self._borders else self._uncertain_operands(x)
+        # One order for all the results of a block lets them share their points.
+        arguments = [x for x in self._bases if x in found and x in self._borders]
+        return sorted(arguments, key=lambda x: is_affine([node], [x]))
+
     def _operation(self, node: Expr) -> Normal:
-        belief, affine = self.belief, self._is_affine(node)
-        self.exact &= affine
+        """An affine operation, or rounding."""
         if node.op in _ROUNDING_OFFSETS:
-            x = self.normal(node.operands[0])
-            return Normal(x.offset + _ROUNDING_OFFSETS[node.op], {**x.form, **belief.new_error(1 / 12)})
+            self.exact, x = False, self.normal(node.operands[0])
+            return Normal(x.offset + _ROUNDING_OFFSETS[node.op], {**x.form, **self.belief.new_error(1 / 12)})
         operation, stand_ins = self._isolated(node)
         operands = {symbol: self.normal(x) for x, symbol in stand_ins.items()}
-        uncertain = {symbol: x for symbol, x in operands.items() if x.form}
-        centre, *slopes = substituted(
+        uncertain = {symbol: x.form for symbol, x in operands.items() if x.form}
+        offset, *slopes = substituted(
             [operation, *(derivatives([operation], symbol)[0] for symbol in uncertain)],
-            {symbol: x.offset if affine else belief.mean(x) for symbol, x in operands.items()},
+            {symbol: x.offset for symbol, x in operands.items()},
         )
-        form = weighted_sum(zip(slopes, (x.form for x in uncertain.values()), strict=True))
-        if affine:
-            return Normal(centre, form)
-        if node.op == "mul" and len(uncertain) == 2:
-            a, b = uncertain.values()
-            variance, shared = belief.covariances(a, [a, b])
-            leftover = belief.new_error(variance * belief.variance(b) + shared * shared)
-            return belief.normal(centre + shared, {**form, **leftover})
-        return belief.normal(centre, {} if node.op in TESTS else form)
+        return Normal(offset, weighted_sum(zip(slopes, uncertain.values(), strict=True)))
 
-    def _regression(self, node: Expr) -> Normal:
-        """f(x) = E[f] + E[z f] z + leftover, with z = (x - mean) / spread."""
-        belief, base = self.belief, self._bases[node]
-        self.exact, x = False, self._normals[base]
-        mean = belief.mean(x)
-        # A spread of 0 would leave the slope undefined, and this much changes no result.
-        spread = np.sqrt(np.maximum(belief.variance(x), 0.0) + 1e-18 * mean * mean + 1e-60)
-        rule = self._rule(node, mean, spread)
-        values = [substituted([node], {base: mean + spread * z})[0] for z, _ in rule]
-        average = sum(weight * f for (_, weight), f in zip(rule, values, strict=True))
-        deviations = [(z, weight, f - average) for (z, weight), f in zip(rule, values, strict=True)]
-        rise = sum(weight * z * f for z, weight, f in deviations)
-        leftover = sum(weight * (f - rise * z) ** 2 for z, weight, f in deviations)
-        form = weighted_sum([(rise / spread, x.form), (1.0, belief.new_error(leftover))])
-        return belief.normal(average, form)
+    def _regression(self, node: Expr, arguments: Sequence[Expr]) -> Normal:
+        """f = E[f] + the sum of E[z f] z over independent axes z + leftover. The axes are varied one at a time."""
+        belief, self.exact = self.belief, False
+        means = {x: belief.mean(self._normals[x]) for x in arguments}
+        centre = substituted([node], means)[0] if len(arguments) > 1 else 0.0
+        average, leftover, terms = centre, 0.0, []
+        for axis, reaches in belief.axes([self._normals[x] for x in arguments]):
+            rule = smooth_rule(_JOINT_POINTS) if node in self._tangled else self._rule(node, *means.values(), *reaches)
+            moves = ({x: means[x] + reach * z for x, reach in zip(means, reaches, strict=True)} for z, _ in rule)
+            shift, rise, rest = fitted_line(rule, [substituted([node], move)[0] - centre for move in moves])
+            average, leftover = average + shift, leftover + rest
+            terms.append((rise, axis))
+        return belief.normal(average, weighted_sum([*terms, (1.0, belief.new_error(leftover))]))
 
     def _rule(self, node: Expr, mean: Value, spread: Value) -> Rule:
         """Quadrature that is cut wherever the function has a corner or a jump."""
@@ -145,7 +156,7 @@ class Propagation:
             level, slope = substituted([switch, derivatives([switch], base)[0]], {base: mean})
             loose.append(-level / (np.where(slope == 0, 1.0, slope) * spread))
         if not cuts and not loose:
-            return smooth_rule()
+            return smooth_rule(_SMOOTH_POINTS)
         if isinstance(derivatives(derivatives([node], base), base)[0], Expr):
             loose = [*_CUTS_OF_A_CURVE, *loose]
         for cut in loose:

@@ -13,14 +13,21 @@ from ..likelihood import HALF_LOG_TWO_PI, mills_ratio
 Rule = list[tuple[Value, Value]]
 """Pairs of a point and its weight."""
 
-_SMOOTH_POINTS = 9
 _FARTHEST_CUT = 6.0
 _NO_MASS = 1e-14
 
 
-def smooth_rule() -> Rule:
-    """Gauss-Hermite, which gives the exact mean and variance of a polynomial up to degree 8."""
-    points, weights = np.polynomial.hermite_e.hermegauss(_SMOOTH_POINTS)
+def fitted_line(rule: Rule, values: Sequence[Value]) -> tuple[Value, Value, Value]:
+    """E[f], E[z f] and the variance of f about that line, from the values of f at the rule's points."""
+    average = sum(weight * f for (_, weight), f in zip(rule, values, strict=True))
+    deviations = [(z, weight, f - average) for (z, weight), f in zip(rule, values, strict=True)]
+    rise = sum(weight * z * f for z, weight, f in deviations)
+    return average, rise, sum(weight * (f - rise * z) ** 2 for z, weight, f in deviations)
+
+
+def smooth_rule(count: int) -> Rule:
+    """Gauss-Hermite, which gives the exact mean and variance of a polynomial of degree below `count`."""
+    points, weights = np.polynomial.hermite_e.hermegauss(count)
     return list(zip(points.tolist(), (weights / weights.sum()).tolist(), strict=True))
 
 
