@@ -57,6 +57,10 @@ class Block(Frozen):
         """Enough state entries to express any history. The entries of one group share one value."""
         return [[index] for index in range(self.state_size(dt))]
 
+    def state_limits(self, dt: float) -> Sequence[tuple[Value | None, Value | None]]:
+        """For each state entry, the limits beyond which the equations treat it as if it were on them."""
+        return [(None, None)] * self.state_size(dt)
+
     def rescaled(self, input_gain: float, output_gain: float) -> Changes:
         """The field values that keep the equations true when inputs and output are multiplied by these gains.
 

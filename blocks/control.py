@@ -29,6 +29,9 @@ class Integrator(Block):
     def state_size(self, dt: float) -> int:
         return 1
 
+    def state_limits(self, dt: float) -> Sequence[tuple[Value | None, Value | None]]:
+        return [(self.lower, self.upper)]
+
     def output(self, state: State, u: Value) -> Value:
         return clip(state[0], self.lower, self.upper)
 

@@ -124,9 +124,12 @@ class ODE(_Dynamics):
             raise ValueError("a list in params is called lower or upper, as the limits are. Rename it.")
         return self
 
+    def state_limits(self, dt: float) -> Sequence[tuple[Value | None, Value | None]]:
+        none = (None,) * self.state_size(dt)
+        return list(zip(self.lower or none, self.upper or none, strict=True))
+
     def _limited(self, state: State) -> list[Value]:
-        none = (None,) * len(state)
-        return [clip(*entry) for entry in zip(state, self.lower or none, self.upper or none, strict=True)]
+        return [clip(x, *limits) for x, limits in zip(state, self.state_limits(1.0), strict=True)]
 
     def output(self, state: State, *inputs: Value) -> Value:
         return super().output(self._limited(state), *inputs)

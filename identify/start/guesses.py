@@ -7,12 +7,11 @@ from functools import cached_property, singledispatch
 
 import numpy as np
 
-from ...blocks import ARMANoise, Block, Constant, Free, Gain, Polynomial, Quantizer, TransferFunction
+from ...blocks import ARMANoise, Block, Constant, Gain, Polynomial, Quantizer, TransferFunction
 from ...blocks.curves import Curve
 from ...blocks.friction import SmoothFriction, Stribeck
 from ...blocks.limits import Band, DeadZone
 from ...graph.compiler import Array
-from ..gauge import rescaled_entries
 from .scenery import band, size_of
 
 Entries = dict[str, float]
@@ -55,28 +54,26 @@ class Surroundings:
         top = min(2 * high, math.pi)
         return self.log_uniform(low / 2, top) if self.random.random() < 0.5 else self.random.uniform(low / 2, top)
 
+    def rate(self) -> float:
+        """A frequency in radians per unit of time."""
+        return (self.log_uniform(*self.band) if self.plain else self.frequency()) / self.dt
+
+    def sign(self, chance_of_plus: float) -> float:
+        return 1.0 if self.plain or self.random.random() < chance_of_plus else -1.0
+
 
 def listed(field: str, values: Array | list[float], first: int = 0) -> Entries:
     return {f"{field}[{index}]": float(value) for index, value in enumerate(values, first)}
 
 
+def level_of(signal: Array) -> float:
+    return float(np.sqrt(np.mean(signal * signal)))
+
+
 @singledispatch
-def guess(block: Block, around: Surroundings) -> Entries:
-    """Within the bounds where there are two, and else of any size. A block that can be rescaled needs less luck."""
-    draws, bounded = {}, {}
-    scalable = rescaled_entries(block.bound(dict.fromkeys(block.parameters(), 1.0)), 2.0, 1.0) is not None
-    reach = 10 ** (around.decades / 2 if scalable else around.decades)
-    for name, value, role in block.entries():
-        lower, upper = value.bounds if isinstance(value, Free) else (value, value)
-        lower = max(lower, role.lower) if isinstance(value, Free) and value.min is None else lower
-        magnitude = around.log_uniform(1 / reach, reach)
-        draws[name] = magnitude if lower >= 0 or around.plain or around.random.random() < 0.7 else -magnitude
-        if math.isfinite(upper - lower):
-            bounded[name] = between(lower, upper, around)
-        elif lower > 0 or math.isfinite(upper):
-            bounded[name] = lower * (1 + magnitude) if lower > 0 else upper - magnitude * (abs(upper) or 1.0)
-    scaled = rescaled_entries(block.bound(draws), size_of(around.signal), around.size) if scalable else None
-    return (scaled or draws) | bounded
+def guess(block: object, around: Surroundings) -> Entries:
+    """Values for a block's entries, and as "state 0" and so on for its initial state."""
+    raise NotImplementedError("balance.py registers the guess for any other block.")
 
 
 def between(lower: float, upper: float, around: Surroundings) -> float:

@@ -16,6 +16,11 @@ _LIKE_SIZED = frozenset({"add", "sub", "lt", "le", "eq", "ne", "atan2"})
 _KEEP_SIZE = frozenset({"neg", "abs", "copysign", "floor", "ceil", "rint", "slope"})
 _DIMENSIONLESS = frozenset({"exp", "expm1", "tanh", "log", "log1p", "sin", "cos"})
 _ARGUMENT_WEIGHT, _TEST_WEIGHT, _RIDGE = 0.3, 0.3, 1e-3
+FIRM = 10.0
+"""The weight of a size that was measured, where that of a sum's balance is 1."""
+
+Wish = tuple[Value, Value, float, float]
+"""(a, b, ratio, weight) asks that a be `ratio` times the size of b."""
 
 
 class Magnitudes:
@@ -54,7 +59,7 @@ class Magnitudes:
         elif node.op in ("sqrt", "pow"):
             exponent = 0.5 if node.op == "sqrt" else node.operands[1]
             if isinstance(exponent, Expr):
-                self._balanced(last, one, 10.0)
+                self._balanced(last, one, FIRM)
             return first if isinstance(exponent, Expr) else first * exponent
         return one  # type: ignore[no-any-return]
 
@@ -64,8 +69,8 @@ class Magnitudes:
         self._balances.append((left - right, weight))
         return (left + right) / 2
 
-    def solve(self, wishes: Iterable[tuple[Value, Value, float, float]], imbalance: Array) -> Mapping[Expr, float]:
-        """The size of each symbol. A wish (a, b, ratio, weight) asks that a be `ratio` times the size of b.
+    def solve(self, wishes: Iterable[Wish], imbalance: Array) -> Mapping[Expr, float]:
+        """The size of each symbol.
 
         `imbalance` repeats along the sums, and gives the logarithm of the ratio between the sides of each.
         """

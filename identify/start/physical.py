@@ -1,19 +1,15 @@
 """Guesses for the blocks whose parameters have units, from the sizes of their signals, the data's band and dt."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from ...blocks import (
-    ODE,
     PID,
     Backlash,
     Block,
     ContinuousTransferFunction,
-    DifferenceEquation,
     Free,
-    Function,
     Integrator,
     ProcessModel,
     RateLimiter,
@@ -22,29 +18,12 @@ from ...blocks import (
     StickingMass,
 )
 from ...blocks.continuous import ContinuousSystem
-from ...blocks.parameters import Value
-from ...graph.compiler import Array, Expr, symbols
-from ...graph.wiring import outputs_of
-from .guesses import Entries, Surroundings, between, guess, listed, random_denominator
-from .magnitudes import Magnitudes
+from ...graph.compiler import Array
+from .guesses import Entries, Surroundings, guess, level_of, listed, random_denominator
 from .scenery import size_of
 
 _MOST_PLACED = 64
 """With more free entries than this in A, its poles are left where chance puts them."""
-_FIRM = 10.0
-
-
-def _rate(around: Surroundings) -> float:
-    """In radians per unit of time."""
-    return (around.log_uniform(*around.band) if around.plain else around.frequency()) / around.dt
-
-
-def _sign(around: Surroundings, positive: float) -> float:
-    return 1.0 if around.plain or around.random.random() < positive else -1.0
-
-
-def _level(signal: Array) -> float:
-    return float(np.sqrt(np.mean(signal * signal)))
 
 
 def _limits(around: Surroundings) -> Entries:
@@ -68,7 +47,7 @@ def _dead_time_and_gain(block: ContinuousSystem, shape: Entries, around: Surroun
     reach = min(block.state_size(around.dt) - block.order() - 1, length // 4)
     first = int(np.clip(bounds[0] / around.dt, 0, max(reach, 0)))
     lag = first + int(np.abs(match[first : max(reach, first) + 1]).argmax())
-    sign = math.copysign(1.0, match[lag]) * _sign(around, 0.85)
+    sign = math.copysign(1.0, match[lag]) * around.sign(0.85)
     if not around.plain and around.random.random() < 0.3:
         lag = int(around.log_uniform(first + 1, max(reach, first) + 1)) - 1
     return (lag + 0.4) * around.dt, sign * around.size / size if 0 < size < math.inf else 1.0
@@ -81,8 +60,8 @@ def _unknown(block: Block, entries: Entries) -> Entries:
 
 @guess.register
 def _(block: ProcessModel, around: Surroundings) -> Entries:
-    lags = [around.log_uniform(0.25, 4) / _rate(around) / 4**i for i in range(len(block.time_constants))]
-    leads = [_sign(around, 0.6) * around.log_uniform(0.03, 1) / _rate(around) for _ in block.leads]
+    lags = [around.log_uniform(0.25, 4) / around.rate() / 4**i for i in range(len(block.time_constants))]
+    leads = [around.sign(0.6) * around.log_uniform(0.03, 1) / around.rate() for _ in block.leads]
     shape = _unknown(block, listed("time_constants", sorted(lags, reverse=True)) | listed("leads", leads))
     dead_time, gain = _dead_time_and_gain(block, shape | {"gain": 1.0}, around)
     return shape | {"gain": gain, "dead_time": dead_time}
@@ -91,7 +70,7 @@ def _(block: ProcessModel, around: Surroundings) -> Entries:
 def _continuous_denominator(order: int, around: Surroundings) -> Array:
     polynomial = np.ones(1)
     while (missing := order + 1 - len(polynomial)) > 0:
-        rate = _rate(around) * 2 ** ((len(polynomial) - 1) * around.plain)
+        rate = around.rate() * 2 ** ((len(polynomial) - 1) * around.plain)
         resonant = missing > 1 and (around.plain or around.random.random() < 0.7)
         factor = [1.0, 2 * around.log_uniform(0.05, 2) * rate, rate**2] if resonant else [1.0, rate]
         polynomial = np.convolve(polynomial, factor)
@@ -104,7 +83,7 @@ def _(block: ContinuousTransferFunction, around: Surroundings) -> Entries:
     a = _continuous_denominator(poles, around)
     known = [value / x for value, x in zip(block.a, a, strict=False) if isinstance(value, float) and value]
     weights = np.where(np.arange(len(block.b)) == len(block.b) - 1, 1.0, around.random.normal(0, 0.3, len(block.b)))
-    b = weights / _rate(around) ** np.arange(len(block.b))[::-1]
+    b = weights / around.rate() ** np.arange(len(block.b))[::-1]
     a *= known[0] if known else 1.0
     dead_time, gain = _dead_time_and_gain(block, _unknown(block, listed("b", b) | listed("a", a)), around)
     if not known and not any(isinstance(value, Free) for value in block.b):
@@ -114,13 +93,13 @@ def _(block: ContinuousTransferFunction, around: Surroundings) -> Entries:
 
 @guess.register
 def _(block: Integrator, around: Surroundings) -> Entries:
-    return _limits(around) | {"gain": _sign(around, 0.8) * around.size * _rate(around) / size_of(around.signal)}
+    return _limits(around) | {"gain": around.sign(0.8) * around.size * around.rate() / size_of(around.signal)}
 
 
 @guess.register
 def _(block: PID, around: Surroundings) -> Entries:
-    kp = block.kp if isinstance(block.kp, float) else _sign(around, 0.8) * around.size / size_of(around.signal)
-    rate = _rate(around)
+    kp = block.kp if isinstance(block.kp, float) else around.sign(0.8) * around.size / size_of(around.signal)
+    rate = around.rate()
     return _limits(around) | {
         "kp": kp,
         "ki": (kp or around.size / size_of(around.signal)) * rate * around.log_uniform(0.02, 1),
@@ -131,10 +110,10 @@ def _(block: PID, around: Surroundings) -> Entries:
 
 @guess.register
 def _(block: StickingMass, around: Surroundings) -> Entries:
-    force, rate = _level(around.signal), _rate(around)
+    force, rate = level_of(around.signal), around.rate()
     speed = around.size * (rate if around.port else 1.0)
     if 0 in around.tapped or 1 in around.tapped:
-        speed = _level(around.tapped[0] if 0 in around.tapped else np.diff(around.tapped[1]) / around.dt) or speed
+        speed = level_of(around.tapped[0] if 0 in around.tapped else np.diff(around.tapped[1]) / around.dt) or speed
     dry = force * around.log_uniform(0.02, 0.8)
     return {
         "mass": force / (speed * rate) * around.log_uniform(0.03, 3),
@@ -193,7 +172,7 @@ def _(block: RateLimiter, around: Surroundings) -> Entries:
 
 @guess.register
 def _(block: Relay, around: Surroundings) -> Entries:
-    size, swing = size_of(around.signal), around.size * _sign(around, 0.8)
+    size, swing = size_of(around.signal), around.size * around.sign(0.8)
     return {
         "low": -swing,
         "high": swing,
@@ -201,75 +180,3 @@ def _(block: Relay, around: Surroundings) -> Entries:
         "hysteresis": size * around.log_uniform(0.05, 2),
         "width": 0.3 * size,
     }
-
-
-@guess.register(Function)
-@guess.register(DifferenceEquation)
-@guess.register(ODE)
-def _(block: Function | DifferenceEquation | ODE, around: Surroundings) -> Entries:
-    unknowns = {name: value for name, value in block.parameters().items() if isinstance(value, Free)}
-    parameters = dict(zip(unknowns, symbols("param", len(unknowns)), strict=True))
-    inputs, states = symbols("input", len(around.signals)), symbols("state", block.state_size(around.dt))
-    bound = block.bound(parameters, around.dt)
-    outputs = outputs_of(bound, states, inputs)
-    changes = [] if isinstance(bound, Function) else bound.evaluated(states, inputs)
-    magnitudes = Magnitudes([*parameters.values(), *inputs, *states], [*outputs, *changes])
-
-    # Round an operating point, it may be the level that the equations balance or the swing.
-    share = 1.0 if around.plain else around.random.choice([0.0, 1.0, 1.0])
-    sizes = [_level(x) ** share * size_of(x) ** (1 - share) for x in (*around.signals, *around.tapped.values())]
-    sized = [*inputs, *(outputs[port] for port in around.tapped)]
-    wishes = [(value, 1.0, size, _FIRM) for value, size in zip(sized, sizes, strict=True)]
-    wishes += [] if around.tapped else [(outputs[around.port], 1.0, around.size, _FIRM)]
-    wishes += _paces(block, states, changes, around)
-    drawn = {name: _stated(unknown, around) for name, unknown in unknowns.items()}
-    wishes += [(parameters[name], 1.0, value, 0.3) for name, value in drawn.items() if value is not None]
-    spread = 0.0 if around.plain else around.decades * around.random.uniform(0.2, 1.0)
-    found = magnitudes.solve(wishes, around.random.normal(0, spread, 97))
-
-    entries = {}
-    for name, unknown in unknowns.items():
-        lower, upper = unknown.bounds
-        sign = 1.0 if lower >= 0 else -1.0 if upper <= 0 else _sign(around, 0.85)
-        value = sign * found[parameters[name]]
-        inside = lower < value < upper or not math.isfinite(upper - lower)
-        entries[name] = value if inside else between(lower, upper, around)
-    # A record that starts away from rest starts with every state away from it, and 0 may be outside the equations.
-    lifted = around.goal[0] / (_level(around.goal) or 1.0)
-    start = {state: lifted * found[state] for state in states}
-    start |= {outputs[port]: float(signal[0]) for port, signal in around.tapped.items()}
-    return entries | {f"state {index}": start[state] for index, state in enumerate(states)}
-
-
-def _stated(unknown: Free, around: Surroundings) -> float | None:
-    """What the user has said of an unknown's size."""
-    lower, upper = unknown.bounds
-    return unknown.start or (between(lower, upper, around) if math.isfinite(upper - lower) else None)
-
-
-def _paces(
-    block: Block, states: Sequence[Expr], changes: Sequence[Value], around: Surroundings
-) -> list[tuple[Value, Value, float, float]]:
-    """Each state moves by about its own size in a time that lies in the data's band."""
-    if isinstance(block, ODE):
-        rate = _rate(around)
-        return [
-            (slope, state, rate if around.random.random() < 0.6 else _rate(around), _FIRM)
-            for slope, state in zip(changes, states, strict=True)
-        ]
-    wishes = []
-    for moved, state in zip(changes, states, strict=True):
-        increment = _increment(moved, state)
-        share = around.log_uniform(0.3, 0.9) if increment is moved else min(_rate(around) * around.dt, 0.5)
-        wishes.append((increment, state, share, _FIRM))
-    return wishes
-
-
-def _increment(moved: Value, state: Expr) -> Value:
-    """What is added to the state in x + ..., or else all of its next value."""
-    term = moved
-    while isinstance(term, Expr) and term.op in ("add", "sub"):
-        term, other = term.operands
-        if term is state or other is state:
-            return other if term is state else term
-    return moved
