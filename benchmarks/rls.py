@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 import blockid as bi
 
-SAMPLES, SINGLES, ROUNDS = 200_000, 3000, 5
+SAMPLES, SINGLES, ROUNDS = 1_000_000, 3000, 5
 
 
 @numba.njit(fastmath=True, error_model="numpy", inline="always")
@@ -74,14 +74,14 @@ def compare(parameters):
     model, by_hand = bi.plants.arx(order, order, offset=False), hand_written(parameters)
     names = [f"{field}[{lag}]" for field in ("x.b", "y.a") for lag in range(1, order + 1)]
     # padasip is handed its regressors ready-made. The others build theirs.
-    lagged = np.column_stack([x[order - lag : -lag] for x in (u, -y) for lag in range(1, order + 1)])
-    rows, readings = lagged[:SINGLES], y[order:][:SINGLES]
+    rows = np.column_stack([x[order - lag :][:SINGLES] for x in (u, -y) for lag in range(1, order + 1)])
+    readings = y[order:][:SINGLES]
     samples = [{"u": a, "y": b} for a, b in zip(u[:SINGLES].tolist(), y[:SINGLES].tolist(), strict=True)]
     online, theirs = bi.RLS().attach(model, ["u", "y"]), padasip.filters.FilterRLS(parameters, mu=1.0, w="zeros")
-    estimator = bi.RLS().attach(model, ["u", "y"])
+    fresh = [bi.RLS().attach(model, ["u", "y"]) for _ in range(ROUNDS)]
 
     def ours_over_record():
-        estimator = bi.RLS().attach(model, ["u", "y"])
+        estimator = fresh.pop()
         estimator.update({"u": u, "y": y})
         return estimator.params
 
@@ -100,7 +100,7 @@ def compare(parameters):
 
     jobs = {
         "blockid, record": (ours_over_record, SAMPLES),
-        "blockid, fit": (lambda: estimator.fit({"u": u, "y": y}), SAMPLES),
+        "blockid, fit": (lambda: online.fit({"u": u, "y": y}), SAMPLES),
         "numba, record": (lambda: by_hand(u, y), SAMPLES),
         "padasip, record": (theirs_over_record, SINGLES),
         "blockid, single": (ours_singly, SINGLES),
@@ -109,9 +109,8 @@ def compare(parameters):
     seconds, results = fastest({name: job for name, (job, _) in jobs.items()})
     ours = [results["blockid, record"][name] for name in names]
     np.testing.assert_allclose(ours, results["numba, record"], atol=1e-5)
-    np.testing.assert_allclose(
-        results["padasip, record"], by_hand(u[: SINGLES + order], y[: SINGLES + order]), atol=1e-5
-    )
+    early = by_hand(u[: SINGLES + order], y[: SINGLES + order])
+    np.testing.assert_allclose(results["padasip, record"], early, atol=1e-5)
     return {name: 1e9 * seconds[name] / count for name, (_, count) in jobs.items()}
 
 

@@ -4,7 +4,7 @@ It is reconstructed from the prose of Lei, Zhang and Lu (PLOS ONE 2025, e0321175
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,10 +61,12 @@ class ThreeStep(Identifier):
         slots, rows = problem.graph.layout.slots, np.array([*path, theta])
         names = [name for name in problem.graph.layout.unknown_names() if name in taps.model.params]
         history = Record({name: rows[:, slots[name]] for name in names}, dt=1)
-        note = f"The input repeats every {' and '.join(map(str, dict.fromkeys(periods)))} samples."
-        return judgement(problem, problem.values(theta), start.pins, _SLACK).fit(
-            repr(self), start.pins, history, [note]
-        )
+        notes = [
+            f"The input repeats every {' and '.join(map(str, dict.fromkeys(periods)))} samples.",
+            "The standard errors are those of the likelihood. This method's own are somewhat larger.",
+        ]
+        conclusion = judgement(problem, problem.values(theta), start.pins, _SLACK)
+        return conclusion.fit(repr(self), start.pins, history, notes)
 
     def _period(self, taps: Taps, experiment: Experiment) -> int:
         inputs = [taps.feeds[key] for key in taps.graph.inputs]
@@ -117,11 +119,12 @@ class _Phases(Problem):
 
     def __init__(self, problem: Problem, periods: Sequence[int]) -> None:
         self.__dict__ |= problem.__dict__
-        self._periods, blocks = periods, self.graph.equations(self.dt).blocks
-        edges = [blocks[sensor.reading].thresholds for sensor in self.sensors]  # type: ignore[attr-defined]
+        self._periods = periods
+        blocks: Mapping[str, Any] = self.graph.equations(self.dt).blocks
+        edges = [blocks[sensor.reading].thresholds for sensor in self.sensors]
         observations = self.criterion.prediction.observations
         scores = [(x.mean - edge) / x.spread for x, own in zip(observations, edges, strict=True) for edge in own]
-        program = self.criterion.program(outputs=scores, lanes=self.criterion.lanes, jacobians=scores)  # type: ignore[arg-type]
+        program = self.criterion.program(outputs=scores, lanes=self.criterion.lanes, jacobians=scores)
         self._kernel, self._targets = compile_program(program), []
         for experiment, period in zip(self.experiments, periods, strict=True):
             pairs = zip(self.sensors, edges, strict=True)

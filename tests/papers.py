@@ -10,6 +10,7 @@ S_NAMES = ["x.a[1]", "x.a[2]", "x.b[2]", "m.stribeck", "m.coulomb", "m.viscous",
 S_TRUTH = np.array([0.4, -0.2, 0.3, 1.0, 0.6, 0.4, 0.3, 0.4, 0.5])
 H_NAMES = ["y.a[1]", "y.a[2]", "x.b[2]", "m.coefficients[1]", "m.coefficients[2]", "m.coefficients[3]"]
 H_TRUTH = np.array([-1.35, 0.75, 1.68, 1.0, 0.5, 0.2])
+H_PRODUCTS = [*H_NAMES[:2], *H_NAMES[3:], *(f"x.b[2] * {name}" for name in H_NAMES[3:])]
 H_THETA = np.array([-1.35, 0.75, 1.0, 0.5, 0.2, 1.68, 0.84, 0.336])
 
 AS_PUBLISHED = {"warmup": 0, "reflection": 0.95}
@@ -49,6 +50,10 @@ def s_model(boxed=False):
     pole, zero, level = bi.Free(0), bi.Free(0, -2, 2), bi.Free(0.1, 0, 5)
     box = [pole, pole, zero, level, level, bi.Free(0.1, 0.05, 5), pole, pole, zero]
     return model.with_params(dict(zip(S_NAMES, box, strict=True))) if boxed else model
+
+
+def stribeck_plant():
+    return plants.example_s().replace({"m": bi.Stribeck(coulomb=0.6, static=1.0, velocity=0.5, viscous=0.4)("x")})
 
 
 def unselected_plant(seed):

@@ -3,12 +3,14 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import count
 
 import networkx as nx
 
 from ...blocks.parameters import Value
-from ...graph.compiler import Expr, derivatives, is_affine, ordered, substituted
+from ...graph.compiler import Expr, derivatives, is_affine, ordered
+from ...graph.compiler.expression import rewritten
 
 Product = tuple[int, ...]
 """The slots of the unknowns that multiply a regressor, the one furthest downstream first."""
@@ -125,7 +127,7 @@ class Expansion:
         if any(node.op == "state" for node in nodes) or not is_affine([value], symbols):
             return {}
         terms: Sum = {(self._unknowns[symbol],): derivatives([value], symbol)[0] for symbol in symbols}
-        rest = substituted([value], dict.fromkeys(symbols, 0.0))[0]
+        rest = rewritten([value], partial(_at_zero, set(symbols)))[0]
         return terms | ({(): rest} if type(rest) is Expr or rest != 0 else {})
 
     def _delayed(self, value: Value, lag: int) -> Value:
@@ -136,6 +138,12 @@ class Expansion:
                 self.updates.append(value)
             value = self._lines[value]
         return value
+
+
+def _at_zero(symbols: Collection[Expr], node: Expr, operands: tuple[Value, ...]) -> Value | None:
+    """These symbols are 0, and so is any entry of a table of them. Otherwise a curve would keep a term of zeros."""
+    empty = node.op == "pick" and all(type(x) is float and x == 0 for x in operands[1:])
+    return 0.0 if empty or node in symbols else None
 
 
 def dependencies(states: Sequence[Expr], updates: Sequence[Value], roots: Sequence[Value] = ()) -> nx.DiGraph:

@@ -41,6 +41,13 @@ class Row:
 
 
 class GainRule:
+    """How theta moves, given phi and the errors. The arithmetic of each rule is in the compiled loop."""
+
+    @property
+    def window(self) -> int:
+        """How many samples it keeps. A rule that keeps none keeps a covariance instead."""
+        return 0
+
     def rows(self, setting: Setting, regression: Regression) -> list[Row]:
         raise NotImplementedError
 
@@ -141,13 +148,16 @@ class Gradient(GainRule):
     smoothing: float = 1.0
     """The rate of a filter that gives samples less weight while the reading changes often. 1 switches it off."""
 
+    @property
+    def window(self) -> int:
+        return self.length
+
     def rows(self, setting: Setting, regression: Regression) -> list[Row]:
-        rows = []
-        for sensor, (x, weight) in enumerate(
-            zip(setting.softened(regression.observations), setting.weights, strict=True)
-        ):
-            rows.append(Row([x.mean * weight, x.spread, x.reading, *(x.cell or (0.0, 0.0))], x.mean * weight, sensor))
-        return rows
+        weighted = zip(setting.softened(regression.observations), setting.weights, strict=True)
+        return [
+            Row([x.mean * weight, x.spread, x.reading, *(x.cell or (0.0, 0.0))], x.mean * weight, sensor)
+            for sensor, (x, weight) in enumerate(weighted)
+        ]
 
     def verdicts(self, setting: Setting, regression: Regression) -> list[Value]:
         blocks, errors = setting.graph.equations(setting.dt).blocks, []

@@ -14,7 +14,7 @@ import numba
 from numba import types
 
 from ...graph.compiler import LANES
-from .native import floats, integers, invoke, load, splat, store, times, times_plus, total
+from .native import floats, gather, integers, invoke, load, splat, store, times, times_plus, total
 from .plan import (
     BASES,
     FIRST_COLUMN,
@@ -64,14 +64,30 @@ def add(target, factor, source, padded):
 
 
 @inlined
-def shrink(plan, direction, factor):
-    """P -= factor d d', which stays symmetric to the last bit."""
-    covariance, padded, minus = floats(plan.covariance), plan.padded, splat(-factor)
+def multiply(covariance, phi, gain, padded):
+    """G = P phi. Two sums of four rows at a time keep the chains of additions short."""
     for group in range(0, padded, LANES):
-        along = load(direction, group)
-        for i in range(plan.size):
-            place = i * padded + group
-            store(covariance, place, times_plus(times(splat(direction[i]), along), minus, load(covariance, place)))
+        even = odd = splat(0.0)
+        for first in range(0, padded, LANES):
+            for i in range(0, LANES, 2):
+                row = first + i
+                even = times_plus(splat(phi[row]), load(covariance, row * padded + group), even)
+                odd = times_plus(splat(phi[row + 1]), load(covariance, (row + 1) * padded + group), odd)
+        store(gain, group, times_plus(splat(1.0), even, odd))
+
+
+@inlined
+def shrink(covariance, direction, factor, padded):
+    """P -= d d' with d scaled by the root of the factor, which stays symmetric to the last bit."""
+    root = splat(math.sqrt(factor))
+    for group in range(0, padded, LANES):
+        store(direction, group, times(root, load(direction, group)))
+    for first in range(0, padded, LANES):
+        for group in range(0, padded, LANES):
+            along = times(splat(-1.0), load(direction, group))
+            for i in range(LANES):
+                place = (first + i) * padded + group
+                store(covariance, place, times_plus(splat(direction[first + i]), along, load(covariance, place)))
 
 
 @inlined
@@ -94,13 +110,13 @@ def forget(plan, factor):
         if variance > ceiling[i]:
             for group in range(0, padded, LANES):
                 store(direction, group, load(covariance, i * padded + group))
-            shrink(plan, direction, (1 - ceiling[i] / variance) / variance)
+            shrink(covariance, direction, (1 - ceiling[i] / variance) / variance, padded)
 
 
 @inlined
-def least_squares(plan, sample):
+def least_squares(plan, sample, padded):
     """For each row: G = P phi, theta += G e / (1 + c phi'G), P -= c G G' / (1 + c phi'G), with c 1 or 0."""
-    size, padded, block = plan.size, plan.padded, plan.block
+    block = plan.block
     table, covariance, theta = floats(plan.table + 8 * sample), floats(plan.covariance), floats(plan.theta)
     gain, phi = floats(plan.work), floats(plan.work + 8 * padded)
     factor = plan.forgetting * plan.startup
@@ -111,14 +127,9 @@ def least_squares(plan, sample):
         plan.startup = 1.0 if plan.startup > 1 - 1e-12 else 1 - _STARTUP_DECAY * (1 - plan.startup)
     sound = True
     for row in range(plan.rows):
-        first = (plan.first_slope + row * plan.pitch) * block
-        for i in range(size):
-            phi[i] = table[first + i * block]
         for group in range(0, padded, LANES):
-            products = splat(0.0)
-            for i in range(size):
-                products = times_plus(splat(phi[i]), load(covariance, i * padded + group), products)
-            store(gain, group, products)
+            store(phi, group, gather(table, (plan.first_slope + row * padded + group) * block, block))
+        multiply(covariance, phi, gain, padded)
         leverage, error = dot(phi, gain, padded), table[row * block]
         if plan.fixed:
             error -= dot(phi, theta, padded)
@@ -130,8 +141,8 @@ def least_squares(plan, sample):
             add(theta, error, gain, padded)
         elif leverage >= 0:
             share = 1 / (leverage * (1 + 1 / _MOST_LEVERAGE) + 1)
-            shrink(plan, gain, share)
             add(theta, error * share, gain, padded)
+            shrink(covariance, gain, share, padded)
             note_error(plan, row, error * error * share)
     return sound
 
@@ -150,7 +161,7 @@ def remember(plan):
     for row in range(plan.rows):
         entry = floats(kept(plan, 0, row))
         for i in range(plan.size):
-            entry[i] = table[plan.first_slope + row * plan.pitch + i]
+            entry[i] = table[plan.first_slope + row * padded + i]
         for field in range(plan.fields):
             entry[padded + field] = table[row * plan.fields + field]
         entry[padded + MEAN] -= dot(entry, floats(plan.theta), padded)
@@ -319,7 +330,13 @@ def run(plans):
             look_ahead(plan, first)
         for sample in range(count):
             plan.age += 1
-            sound = least_squares(plan, sample) if plan.rule == LEAST_SQUARES else gradient(plan)
+            if plan.rule != LEAST_SQUARES:
+                sound = gradient(plan)
+            elif plan.padded == LANES:
+                # With its size a constant, the commonest case has no inner loops left.
+                sound = least_squares(plan, sample, LANES)
+            else:
+                sound = least_squares(plan, sample, plan.padded)
             if not plan.fixed:
                 advance(plan, first, sound)
             if plan.observing:

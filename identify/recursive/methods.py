@@ -37,11 +37,12 @@ class RLS(RecursiveIdentifier):
 
     def regression(self, setting: Setting) -> Regression:
         try:
-            return over_parameterised(setting, self.coloured)
+            return over_parameterised(setting, self.coloured, self.recovery)
         except NotLinear as reason:
             others = "RGELS, " * _suits_rgels(setting) + "RecursivePEM, AuxiliaryRLS or PEM"
             raise BlockidError(
-                f"{type(self).__name__} needs a model of the form A y = B f(u) + noise, but here {reason}. Use {others}."
+                f"{type(self).__name__} needs a model of the form A y = B f(u) + noise, but here {reason}. "
+                f"Use {others}."
             ) from None
 
     def rule(self) -> GainRule:

@@ -63,6 +63,18 @@ def load(typing, pointer, index):
 
 
 @intrinsic
+def gather(typing, pointer, first, stride):
+    def build(context, builder, signature, arguments):
+        (start, index, step), vector = arguments, _VECTOR(ir.Undefined)
+        for lane in range(LANES):
+            vector = builder.insert_element(vector, builder.load(builder.gep(start, [index])), _INDEX(lane))
+            index = builder.add(index, step)
+        return vector
+
+    return _WIDE(pointer, types.int64, types.int64), build
+
+
+@intrinsic
 def store(typing, pointer, index, value):
     def build(context, builder, signature, arguments):
         builder.store(arguments[2], _place(builder, *arguments[:2]), align=8)

@@ -63,14 +63,14 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
         record = Record({tap: [x] for tap, x in given.items()}) if single else select(sample, self.taps.columns)
         experiment = experiment_of(self.taps, record, self.samples)
         tracker = self._started(record.dt)
-        signals = dict(zip(tracker.recursion.scheme.signals, tracker.feed(experiment), strict=True))
+        rebuilt = dict(zip(tracker.recursion.scheme.signals, tracker.feed(experiment), strict=True))
         if self._single:
             self._single.due = 0
         if not single:
-            return Record(signals, tracker.dt)
+            return Record(rebuilt, tracker.dt)
         self._single = self._single or _Single(tracker)
         self._single.learn([float(column[0]) for column in columns_of(self.taps, experiment)])
-        return {name: float(values[0]) for name, values in signals.items()}
+        return {name: float(values[0]) for name, values in rebuilt.items()}
 
     @property
     def samples(self) -> int:

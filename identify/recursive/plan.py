@@ -21,7 +21,7 @@ FUNCTION, MOVING, BASES, WORDS = range(4)
 FIRST_COLUMN = WORDS + len(FRAME_HEAD)
 
 _SIZES = (
-    "rule size padded rows fields first_slope pitch block state_size columns capacity history_rows watched_count "
+    "rule size padded rows fields first_slope block state_size columns capacity history_rows watched_count "
     "fixed fragile length whitening every_term count observing logging"
 )
 _ADDRESSES = (
@@ -39,7 +39,7 @@ PLAN = np.dtype(
 
 
 def address(array: Any) -> int:
-    return int(array.__array_interface__["data"][0])
+    return int(array.ctypes.data)
 
 
 class Call:

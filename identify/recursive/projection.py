@@ -24,7 +24,8 @@ def project(setting: Setting, regression: Regression, reflection: float | None) 
     """Add to the setting's changes the parameters that theta stands for, and theta rebuilt from them.
 
     A step that would make a stable filter unstable is not taken, unless its `reflection` coefficients are to be
-    clipped. A redundant theta is left alone, apart from the colour of the noise.
+    clipped. A redundant theta is left alone, since least squares never makes up for a step that it did not take.
+    Only the colour of the noise is copied from it, for the auxiliary model.
     """
     pairs = list(zip(regression.products, regression.theta, strict=True))
     if regression.redundant:
@@ -38,10 +39,11 @@ def project(setting: Setting, regression: Regression, reflection: float | None) 
         if not new.keys().isdisjoint(x for x in polynomial if type(x) is Expr):
             new |= _stabilised(polynomial, new, reflection)
     setting.changes |= new
-    setting.changes |= {x: math.prod(new[setting.parameters[slot]] for slot in key) for key, x in pairs}
+    if not regression.redundant:
+        setting.changes |= {x: math.prod(new[setting.parameters[slot]] for slot in key) for key, x in pairs}
 
 
-def _bounded(setting: Setting, old: Expr, value: Value) -> Value:
+def _bounded(setting: Setting, old: Value, value: Value) -> Value:
     layout, slot = setting.layout, old.index
     value = np.where(np.abs(value) < math.inf, value, old)
     if layout.roles[slot].positive:
@@ -68,7 +70,7 @@ def _recursions(setting: Setting) -> Iterator[Sequence[Value]]:
 def _stabilised(old: Sequence[Value], new: dict[Expr, Value], reflection: float | None) -> dict[Expr, Value]:
     if len(old) > _LARGEST_TESTED_ORDER + 1:
         return {}
-    moving = [x for x in old if type(x) is Expr and x in new]
+    moving: list[Value] = [x for x in old if type(x) is Expr and x in new]
     proposed = substituted(old, new)
     if reflection is not None and len(moving) == len(old) - 1:
         clipped = _from_reflections(_reflections(proposed, reflection))

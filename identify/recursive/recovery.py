@@ -30,7 +30,8 @@ class _Matrix:
 class Recovery:
     """Works on many estimates at once, one to a row."""
 
-    def __init__(self, products: Sequence[Product], layout: Parameters) -> None:
+    def __init__(self, products: Sequence[Product], layout: Parameters, method: RecoveryName) -> None:
+        self._method = method
         self.slots = sorted({slot for product in products for slot in product})
         number = {slot: index for index, slot in enumerate(self.slots)}
         self._factors = np.array([[number[slot] for slot in key] + [-1] * (2 - len(key)) for key in products])
@@ -54,9 +55,7 @@ class Recovery:
         """Whether theta holds the parameters themselves."""
         return not self._matrices
 
-    def parameters(
-        self, thetas: Array, covariance: Array, noise: float, method: RecoveryName
-    ) -> tuple[Array, list[int]]:
+    def parameters(self, thetas: Array, covariance: Array, noise: float) -> tuple[Array, list[int]]:
         """The unknowns for each theta, and the slots that were set to 1 to settle a scale.
 
         `noise` times `covariance` is the uncertainty of the last theta.
@@ -68,38 +67,32 @@ class Recovery:
         with np.errstate(all="ignore"):
             spreads = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
             for matrix in self._matrices:
-                pinned += self._split(values, thetas, matrix, spreads * np.sqrt(noise), spreads, method)
-            if method == "weighted" and self._matrices:
+                pinned += self._split(values, thetas, matrix, spreads * np.sqrt(noise), spreads)
+            if self._method == "weighted" and self._matrices:
                 self._refine(values, thetas, _whitener(covariance, spreads), pinned)
         values = np.clip(np.nan_to_num(values[:, :-1]), self._lower, self._upper)
         return values, [self.slots[index] for index in pinned]
 
-    def _split(
-        self, values: Array, thetas: Array, matrix: _Matrix, errors: Array, spreads: Array, method: str
-    ) -> list[int]:
+    def _split(self, values: Array, thetas: Array, matrix: _Matrix, errors: Array, spreads: Array) -> list[int]:
         """Fill in the rows and columns of one matrix from a rank-one approximation of it."""
         rows, columns, entries = matrix.rows, matrix.columns, matrix.entries
         if rows[0] >= 0 > columns[0]:
             rows, columns, entries = columns, rows, entries.T
         table = np.where(entries >= 0, thetas[:, entries], np.logical_and.outer(np.less(rows, 0), np.less(columns, 0)))
         clearness = np.nan_to_num(np.where(entries >= 0, np.abs(table[-1]) / errors[entries], 0.0)).max(axis=1)
-        pivot = (
-            0
-            if rows[0] < 0
-            else int(np.argmax(clearness >= min(max(_SIGNIFICANT, 1e-6 * clearness.max()), clearness.max())))
-        )
-        if method == "average":
+        clear = clearness >= min(max(_SIGNIFICANT, 1e-6 * clearness.max()), clearness.max())
+        free = rows[0] >= 0
+        pivot = int(np.argmax(clear)) if free else 0
+        if self._method == "average":
             right = table[:, pivot]
             left = (table / right[:, None]).mean(axis=2)
         else:
             # In units of their own uncertainty, the columns weigh the same whatever the units of the signals.
-            scales = np.where(entries >= 0, spreads[entries], 0.0).max(axis=0) if method == "weighted" else 1.0
+            scales = np.where(entries >= 0, spreads[entries], 0.0).max(axis=0) if self._method == "weighted" else 1.0
             u, sizes, v = np.linalg.svd(np.nan_to_num(table / scales), full_matrices=False)
             left, right = u[:, :, 0] / u[:, pivot, :1], v[:, 0] * scales * sizes[:, :1] * u[:, pivot, :1]
-        free = rows[0] >= 0
-        if free and self._excess(-left[-1], rows) + self._excess(-right[-1], columns) < self._excess(
-            left[-1], rows
-        ) + self._excess(right[-1], columns):
+        last, unknowns = np.concatenate([left[-1], right[-1]]), rows + columns
+        if free and self._excess(-last, unknowns) < self._excess(last, unknowns):
             left, right = -left, -right
         values[:, rows], values[:, columns] = np.nan_to_num(left, posinf=0, neginf=0), np.nan_to_num(right)
         values[:, -1] = 1.0

@@ -24,14 +24,14 @@ class Recursion:
         self.scheme, setting, regression = scheme, scheme.setting, scheme.regression
         self.memory = 1 / (1 - setting.forgetting) if setting.forgetting < 1 else math.inf
         layout, size, rows = setting.graph.layout, len(regression.theta), len(scheme.rows)
-        padded, length = -(-size // LANES) * LANES, getattr(scheme.rule, "length", 0)
+        padded, length = -(-size // LANES) * LANES, scheme.rule.window
         given = np.where(layout.free, [values.get(name, math.nan) for name in layout.names], layout.values)
         self.vector = np.concatenate([given, setting.initial])
         self.state = np.zeros(scheme.step.state_size)
         self.arrays: dict[str, Any] = {
             "vector": self.vector,
             "state": self.state,
-            "covariance": _aligned(0 if length else size * padded),
+            "covariance": _aligned(0 if length else padded * padded),
             "ceiling": np.zeros(padded),
             "power": np.ones(rows),
             "weight": np.zeros(rows),
@@ -41,7 +41,7 @@ class Recursion:
         }
         """All that changes, besides the plan's counters and the observer's state."""
         block = _BLOCK if regression.fixed else 1
-        self._table = np.zeros((scheme.first_slope + rows * scheme.pitch, block))
+        self._table = np.zeros((scheme.first_slope + rows * padded, block))
         self.curvature = np.array([float(row.curved) for row in scheme.rows])
         self._level_slots = np.array(
             [regression.levels.get(-1 if x.sensor is None else x.sensor, (-1,))[0] for x in scheme.rows]
@@ -57,12 +57,12 @@ class Recursion:
         self._plans = np.zeros(1, dtype=PLAN)
         self.plan = self._plans[0]
         sizes = {"size": size, "padded": padded, "rows": rows, "block": block, "length": length}
-        sizes |= {"fields": len(scheme.rows[0].fields), "first_slope": scheme.first_slope, "pitch": scheme.pitch}
+        sizes |= {"fields": len(scheme.rows[0].fields), "first_slope": scheme.first_slope}
         sizes |= {"state_size": len(self.state), "fixed": regression.fixed, "fragile": not regression.redundant}
         self._set(sizes | {name: address(array) for name, array in (self.arrays | self._scratch).items()})
         self.theta = self.vector[regression.theta[0].index :][:size]
         self._set({"theta": address(self.theta), "forgetting": setting.forgetting})
-        self.covariance = self.arrays["covariance"].reshape(-1, padded)[:, :size]
+        self.covariance = self.arrays["covariance"].reshape(-1, padded)[:size, :size]
         self.ceiling = self.arrays["ceiling"][:size]
         self.theta[:] = [math.prod(given[slot] for slot in product) for product in regression.products]
         self.weigh(np.ones(len(setting.weights)))
@@ -76,8 +76,13 @@ class Recursion:
 
     def _tie_kernels(self) -> None:
         scheme, table, nothing = self.scheme, list(self._table), np.zeros(0)
-        slopes = table[scheme.first_slope :]
-        outputs = table[: scheme.first_slope] + (slopes[::LANES] if scheme.step.lanes else slopes)
+        size, padded = len(self.theta), self.plan["padded"]
+        # Derivatives come in groups of lanes, with one address for each group.
+        entries = range(0, size, LANES if scheme.step.lanes else 1)
+        outputs = table[: scheme.first_slope]
+        outputs += [
+            table[first + entry] for first in range(scheme.first_slope, len(table), padded) for entry in entries
+        ]
         self._calls = {"step": Call(scheme.step, self.vector, self.state, (), outputs, scheme.step.input_count)}
         if scheme.projection:
             targets = [self.vector[symbol.index :] for symbol in scheme.setting.changes]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import networkx as nx
 import numpy as np
@@ -12,6 +12,7 @@ from ...graph.compiler import Expr, merge_repeats, ordered, substituted, with_sl
 from ..likelihood import Observation
 from ..predictor import Inversion, invert
 from .expansion import Expansion, NotLinear, Product, Sum, dependencies
+from .recovery import RecoveryName
 from .setting import Setting
 
 
@@ -28,14 +29,19 @@ class Regression:
     lanes: Sequence[Sequence[Expr]]
     levels: Mapping[int, tuple[int, float]]
     """As `Setting.levels`."""
-    redundant: bool = False
-    """Whether theta is estimated as it stands, and the parameters are recovered only when they are asked for."""
+    recovery: RecoveryName | None = None
+    """How the parameters follow from theta, where it is estimated as it stands and they only when asked for."""
     fixed: bool = False
     """Whether phi and the state do not depend on the estimate. The means are then those at theta = 0."""
     slopes: Sequence[Sequence[Value]] = ()
     """phi for each sensor, where it is known without differentiating."""
-    unrecorded: Sequence[int] = field(default=())
+    unrecorded: Sequence[int] = ()
     """The states that hold samples from before the record began."""
+
+    @property
+    def redundant(self) -> bool:
+        """Whether theta may have more entries than there are unknowns."""
+        return self.recovery is not None
 
 
 def sensitivity(setting: Setting, with_sizes: bool = False) -> Regression:
@@ -84,7 +90,7 @@ def key_term(setting: Setting) -> Regression | None:
     return Regression(expansion.states, expansion.updates, [linear], products, theta, lanes, setting.levels())
 
 
-def over_parameterised(setting: Setting, coloured: bool) -> Regression:
+def over_parameterised(setting: Setting, coloured: bool, recovery: RecoveryName = "weighted") -> Regression:
     """The prediction as phi' theta, with an entry for each product of unknowns and phi made of measured signals.
 
     With `coloured`, phi may hold the past noise too, as it was estimated. A gap spoils the rows that it enters,
@@ -126,7 +132,7 @@ def over_parameterised(setting: Setting, coloured: bool) -> Regression:
         theta,
         lanes=[],
         levels=_levels(setting, prediction),
-        redundant=True,
+        recovery=recovery,
         fixed=not noise,
         slopes=[[terms.get(product, 0.0) for product in products] for terms in sums],
         unrecorded=[state.index for state in expansion.states if state not in recurring],
@@ -134,7 +140,7 @@ def over_parameterised(setting: Setting, coloured: bool) -> Regression:
 
 
 def finite(value: Value) -> Value:
-    return np.where(np.abs(value) < math.inf, value, 0.0) if type(value) is Expr else value
+    return value if isinstance(value, float) else np.where(np.abs(value) < math.inf, value, 0.0)
 
 
 def _unknown_symbols(setting: Setting) -> dict[Expr, int]:

@@ -50,7 +50,6 @@ class Scheme:
         self.step = compile_program(
             Program(self.size, regression.states, regression.updates, outputs, (), regression.lanes, differentiated)
         )
-        self.pitch = self.step.padded_lanes or len(regression.theta)
         self.projection = self._static([] if regression.fixed else list(setting.changes.values()))
         self.judge = self._static(rule.verdicts(setting, regression))
 

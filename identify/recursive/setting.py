@@ -86,7 +86,8 @@ class Setting:
 
 
 def _with_slope(block: Block) -> Block:
-    return _sloped(type(block)).model_construct(**block.__dict__ | {"width": 1.0})
+    fields: dict[str, Any] = block.__dict__ | {"width": 1.0}
+    return _sloped(type(block)).model_construct(**fields)
 
 
 @cache

@@ -44,10 +44,10 @@ def first_guess(taps: Taps, dt: float | None, linear: bool) -> tuple[Values, Pin
     return values, Pins([*scales.names, *pins.names], [*scales.notes, *pins.notes])
 
 
-def batch_fit(taps: Taps, stretch: Sequence[Experiment], dt: float | None) -> Solution | None:
+def batch_fit(taps: Taps, stretch: Sequence[Experiment], dt: float | None, effort: float = 1.0) -> Solution | None:
     """The batch estimate, or None where the stretch gives none."""
     try:
-        solution = PEM(progress=False).solve(Problem(taps, stretch, dt))
+        solution = PEM(effort=effort, progress=False).solve(Problem(taps, stretch, dt))
     except BlockidError:
         return None
     solution.theta = solution.problem.with_noise_levels(solution.theta)

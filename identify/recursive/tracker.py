@@ -29,6 +29,8 @@ _SAMPLES_PER_UNKNOWN = 8
 _AWAKENING = 100.0
 """An input whose variance grows by this much was idle before, and the warm-up begins again."""
 _IDLE_INTERVAL = 256
+_LEAST_SEARCHED, _HASTY_EFFORT = 1000, 0.1
+"""An early stage with fewer samples gets a short search, since a later one will replace it."""
 _REFRESH_GROWTH, _SHORTEST_REFRESH = 1.25, 64
 
 
@@ -42,10 +44,10 @@ class Tracker:
         self.recursion.begin_record(at_rest=not identifier.warmup)
         layout, regression = taps.graph.layout, self.recursion.scheme.regression
         self._free = np.flatnonzero(layout.free)
-        self.recovery = Recovery(regression.products, layout) if regression.redundant else None
+        self.recovery = Recovery(regression.products, layout, regression.recovery) if regression.recovery else None
         self.log = Log(taps, identifier.warmup, len(self._watched()))
         self.recursion.write_to(self.log, self._watched())
-        least = _STAGE_RATIO if regression.redundant else _SAMPLES_PER_UNKNOWN * len(self._free)
+        least = len(regression.theta) if regression.redundant else _SAMPLES_PER_UNKNOWN * len(self._free)
         shorter = (identifier.warmup // _STAGE_RATIO**power for power in range(12, 0, -1))
         self._stages = [*(stage for stage in shorter if stage >= least), identifier.warmup]
         self.began, self.warm, self.excitation = 0, False, [0.0] * len(taps.feeds)
@@ -115,28 +117,33 @@ class Tracker:
         self.next_review = samples + _IDLE_INTERVAL if idle else self.began + later
 
     def _restart(self) -> bool:
-        identifier, taps, scheme = self.identifier, self.taps, self.recursion.scheme
-        values, pins, stretch = self.guess, self.pins, self.log.last(min(identifier.warmup, self.horizon))
-        if scheme.setting.placed or not self.recovery:
-            solution = batch_fit(taps, stretch, self.dt)
-            if solution is None:
-                return False
-            values = solution.problem.values(solution.theta)
+        """Start again from what the latest samples say. False if they say nothing yet."""
+        if self.recovery and not self.recursion.scheme.setting.placed:
+            self._rerun(self.guess)
+            return True
+        stretch = self.log.last(min(self.identifier.warmup, self.horizon))
+        hasty = sum(x.samples for x in stretch) < min(_LEAST_SEARCHED, self.identifier.warmup, self.horizon - 1)
+        solution = batch_fit(self.taps, stretch, self.dt, _HASTY_EFFORT if hasty else 1.0)
+        if solution is None:
+            return False
         if self.recovery:
-            placed = (taps.graph.layout.names[slot] for slot in scheme.setting.placed)
-            recursion, stretch = Recursion(scheme, self.guess | {x: values[x] for x in placed}), self.log.last(math.inf)
-            from_scales(recursion, stretch)
-            self.next_refresh = 0 if self.next_refresh < math.inf else math.inf
-        else:
-            assert solution
-            recursion, pins = identifier.warmed_up(taps, solution), solution.pins
-        self.install(recursion, pins)
+            names, placed = self.taps.graph.layout.names, self.recursion.scheme.setting.placed
+            self._rerun(self.guess | {names[slot]: solution.theta[slot] for slot in placed})
+            return True
+        self.install(self.identifier.warmed_up(self.taps, solution), solution.pins)
         if self.observing:
-            if self.next_refresh == 0:
-                self._refresh()
-            state = None if self.recovery else graph_state(solution.problem, solution.theta, len(stretch) - 1)
-            recursion.observe(columns_of(taps, stretch[-1]), state)
+            state = graph_state(solution.problem, solution.theta, len(stretch) - 1)
+            self.recursion.observe(columns_of(self.taps, stretch[-1]), state)
         return True
+
+    def _rerun(self, values: Values) -> None:
+        """Linear least squares needs no start, only scales. It goes through the logged samples again with those."""
+        recursion, stretch = Recursion(self.recursion.scheme, values), self.log.last(math.inf)
+        from_scales(recursion, stretch)
+        self.install(recursion, self.pins)
+        if self.observing:
+            self._refresh()
+            recursion.observe(columns_of(self.taps, stretch[-1]), None)
 
     def _refresh(self) -> None:
         """Give the auxiliary model the parameters that the products now stand for."""
@@ -151,10 +158,8 @@ class Tracker:
         layout, values, pinned = self.taps.graph.layout, rows[:, : len(self._free)].copy(), list[int]()
         if self.recovery:
             recursion = self.recursion
-            noise, method = float(recursion.arrays["power"].mean()), getattr(self.identifier, "recovery", "weighted")
-            recovered, pinned = self.recovery.parameters(
-                rows[:, len(self._free) :], recursion.covariance, noise, method
-            )
+            noise = float(recursion.arrays["power"].mean())
+            recovered, pinned = self.recovery.parameters(rows[:, len(self._free) :], recursion.covariance, noise)
             values[:, np.searchsorted(self._free, self.recovery.slots)] = recovered
         return np.minimum(np.maximum(values, layout.lower[self._free]), layout.upper[self._free]), pinned
 

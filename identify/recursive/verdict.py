@@ -41,8 +41,9 @@ def conclude(tracker: Tracker, experiments: Sequence[Experiment]) -> Fit:
             f"The estimate follows {tracker.log.samples} samples. The standard errors and the verdict are those of "
             f"the last {problem.samples}."
         )
-    fit = conclusion.fit(repr(tracker.identifier), pins, tracker.history()[:0], notes)
-    fit = replace(fit, history=tracker.history())
+    # The history is thinned already, and thinning it again could drop its last row.
+    history = tracker.history()
+    fit = replace(conclusion.fit(repr(tracker.identifier), pins, history[:0], notes), history=history)
     if problem.samples == sum(x.samples for x in experiments):
         return fit
     everything = problem.on(experiments)
