@@ -104,7 +104,7 @@ def _image(draw: Callable[..., Any], words: str, rows: int, size: tuple[float, f
 
 
 def _parameters(fit: "Fit") -> list[list[str]]:
-    intervals = {name: f"{low:.5g} to {high:.5g}" for name, (low, high) in fit.intervals().items() if low < high}
+    intervals = {name: f"{low:.6g} to {high:.6g}" for name, (low, high) in fit.intervals().items() if low < high}
     rows = [[*row, intervals.get(row[0], "")] for row in parameter_rows(fit)]
     return [["parameter", "estimate", "std. error", "95% interval"], *rows]
 
@@ -120,7 +120,7 @@ def _scores(fit: "Fit", data: Any, skip: int, horizon: int | None) -> Iterator[s
     records = scores.measured if isinstance(scores.measured, list) else [scores.measured]
     for number, record in enumerate(records[:_MOST_EXPERIMENTS]):
         if len(records) > 1:
-            yield f'<p class="facts">Experiment {number} of 0 to {len(records) - 1}, with the scores of all</p>'
+            yield f'<p class="facts">Experiment {number}, of {len(records)} counted from 0 and scored together</p>'
         middle, spans = (skip + record.samples) // 2, [slice(None)]
         if record.samples - skip > 3 * _CLOSE_UP and not number:
             spans.append(slice(middle, middle + _CLOSE_UP))

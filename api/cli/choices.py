@@ -90,7 +90,7 @@ def structure(text: str) -> SignalGraph:
         return maker(**settings(text, keywords(maker)))  # type: ignore[no-any-return]
     shared = [name for name in Options.__annotations__ if name != "sensor"]
     given = settings(text, [*keywords(maker), *shared, "thresholds", "levels"])
-    if sensor := {name: np.ravel(given.pop(name)).tolist() for name in ("thresholds", "levels") if name in given}:
+    if sensor := {name: given.pop(name) for name in ("thresholds", "levels") if name in given}:
         given["sensor"] = Quantizer(**sensor)
     return maker(**given)  # type: ignore[no-any-return]
 

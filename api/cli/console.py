@@ -16,7 +16,16 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+_ADVICE = {
+    "Give dt=... to the SignalGraph or the Record": "Give it with --dt",
+    "Fit the graph, or use with_params": "Fit the model first, or give lists of values in place of its orders",
+}
+"""What the library says to a programmer, and the same for the command line."""
+
+
 def tell(message: str) -> None:
+    for theirs, ours in _ADVICE.items():
+        message = message.replace(theirs, ours)
     print(f"blockid: {message}", file=sys.stderr)
 
 

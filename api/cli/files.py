@@ -11,6 +11,7 @@ import numpy as np
 
 from ..blocks.errors import BlockidError
 from ..graph import Record, read
+from ..graph.clock import Signal
 from ..graph.record import match_column
 
 _READ_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -28,8 +29,9 @@ _READ_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "encoding": ("--encoding", {"metavar": "NAME", "help": "the text's encoding, such as cp1251"}),
 }
 _FLAGS = {name: flag for name, (flag, _) in _READ_OPTIONS.items()} | {"columns": "--taps"}
+_NUMBER = re.compile(r"[+-]?\d+\.?\d*([eE][+-]?\d+)?")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_KEYWORD = re.compile(rf"(?<!\w)(?:{_QUOTED})|\b({'|'.join(_FLAGS)})=(False|\[(?:{_QUOTED})\]|{_QUOTED}|\d+)?")
+_KEYWORD = re.compile(rf"(?<!\w)(?:{_QUOTED})|\b({'|'.join(_FLAGS)})=(False|\[(?:{_QUOTED})\]|{_QUOTED}|-?\d+)?")
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -54,6 +56,9 @@ def read_file(path: str, options: argparse.Namespace, columns: Iterable[str] | N
     given = {name: getattr(options, f"read_{name}") for name in _READ_OPTIONS}
     if given["sheet"] and given["sheet"].isdecimal():
         given["sheet"] = int(given["sheet"])
+    given["missing"] = [float(x) if _NUMBER.fullmatch(x) else x for x in given["missing"]]
+    if given["separator"] == r"\t":  # A tab is hard to type at a prompt.
+        given["separator"] = "\t"
     try:
         return read(path, columns=None if columns is None else list(dict.fromkeys(columns)), **given)
     except BlockidError as error:
@@ -75,22 +80,33 @@ def read_taps(path: str, taps: Mapping[str, str], options: argparse.Namespace, s
         if not record[span].samples:
             raise BlockidError(f"--span leaves none of the {record.samples} rows of {path!r}. Move or widen it.")
         record = record[span]
-    if options.resample is not None:
-        if not record.timed:
-            raise BlockidError(f"{path!r} has no clock to resample. Name it with --time, or give --dt.")
-        held = [match_column(taps.get(name, name), list(record)) for name in options.hold]
-        return record.resample(options.resample, hold=held)
-    if options.hold:
-        raise BlockidError("--hold says how to resample. Give --resample too, or leave it out.")
     if record.uneven:
-        steps = np.diff(record.time[np.isfinite(record.time)])
-        advice = f"--resample {np.median(np.abs(steps)):.3g}" if len(steps) else "--resample"
-        sizes = f", with steps from {steps.min():g} to {steps.max():g} s" if len(steps) else ""
+        _check_clock(path, record.time, options.resample is not None, span.start or 0 if span else 0)
+    if options.resample is None:
+        if options.hold:
+            raise BlockidError("--hold says how to resample. Give --resample too, or leave it out.")
+        return record
+    if not record.timed:
+        raise BlockidError(f"{path!r} has no clock to resample. Name it with --time, or give --dt.")
+    return record.resample(options.resample, hold=[match_column(taps.get(x, x), list(record)) for x in options.hold])
+
+
+def _check_clock(path: str, time: Signal, resampling: bool, first: int) -> None:
+    """An uneven clock is used only when resampled, and only if it can be."""
+    steps, otherwise = np.diff(time), "or take the rows as evenly spaced with --no-time and --dt."
+    for fault, where in (("is missing", ~np.isfinite(time)), ("runs backwards", np.append(False, steps < 0))):
+        if where.any():
+            raise BlockidError(
+                f"The clock of {path!r} {fault} in data row {first + where.argmax() + 1}. "
+                f"Mend the row, use a part of the file with --span, {otherwise}"
+            )
+    if not np.median(steps):
+        raise BlockidError(f"The times in {path!r} are too coarse to tell its rows apart. Log finer ones, {otherwise}")
+    if not resampling:
         raise BlockidError(
-            f"The clock of {path!r} is uneven{sizes}. Put it on an even one with {advice}, "
-            "or take the rows as evenly spaced with --no-time."
+            f"The clock of {path!r} is uneven, with steps from {steps.min():g} to {steps.max():g} s. "
+            f"Put it on an even one with --resample {np.median(steps):.3g}, {otherwise}"
         )
-    return record
 
 
 def check_outputs(outputs: Sequence[tuple[Path | None, Collection[str]]], inputs: Iterable[str]) -> None:
@@ -105,7 +121,7 @@ def check_outputs(outputs: Sequence[tuple[Path | None, Collection[str]]], inputs
         if any(os.path.exists(path) and os.path.exists(x) and path.samefile(x) for x in sources):
             raise BlockidError(f"{str(path)!r} is an input of this command, and would be lost. Choose another name.")
         if path.suffix.lower() not in suffixes:
-            raise BlockidError(f"Cannot write {str(path)!r}: its name should end in {' or '.join(suffixes)}.")
+            raise BlockidError(f"Cannot write {str(path)!r}: its name should end in {', '.join(suffixes)}.")
         if os.path.isdir(path) or not os.path.isdir(path.parent):
             cause = "it is a folder" if os.path.isdir(path) else f"there is no folder {str(path.parent)!r}"
             raise BlockidError(f"Cannot write {str(path)!r}: {cause}. Choose another name.")

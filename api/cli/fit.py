@@ -61,6 +61,8 @@ def run(options: argparse.Namespace) -> Exit:
     _check(options)
     identifier = choices.identifier(options.identifier)
     model, columns = _model_and_taps(source, paths[0], options)
+    if len(set(columns.values())) < len(columns):
+        raise BlockidError(f"Two taps have the same column, in {columns}. Give each its own.")
     estimator = None if model is None else identifier.attach(model, columns)
     records = [read_taps(path, columns, options, options.span) for path in paths]
     held_out = [read_taps(path, columns, options, None) for path in options.validate]

@@ -16,7 +16,8 @@ def parsed(taps: Sequence[str], what: str = "COLUMN") -> dict[str, str]:
     """Each tap is `name` or `name=column`."""
     pairs: dict[str, str] = {}
     for tap in taps:
-        name, equals, column = tap.partition("=")
+        # In an ASCII locale, accents arrive as escaped bytes.
+        name, equals, column = tap.encode(errors="surrogateescape").decode(errors="replace").partition("=")
         if not name or (equals and not column):
             raise BlockidError(f"Cannot read {tap!r}. Write NAME or NAME={what}.")
         if name in pairs:

@@ -47,7 +47,7 @@ def timed_record(contents: Contents, options: Options) -> Record:
     name = _clock_column(contents, options)
     if name is None:
         return Record(signals, options.dt or _stated_dt(contents), constants=contents.constants)
-    time, unit = contents.columns[name], _unit(name, contents, options)
+    time, unit = _mended(contents.columns[name]), _unit(name, contents, options)
     if len(time) > 2 and (np.diff(time) < 0).all():  # Newest first, as many loggers export.
         time, signals = time[::-1], {key: values[::-1] for key, values in signals.items()}
     # The step is judged in the file's own unit, in which the times were rounded.
@@ -62,6 +62,15 @@ def timed_record(contents: Contents, options: Options) -> Record:
             + f"Use the column with time={name!r} (and time_unit=), or ignore it with time=False and dt=."
         )
     return Record.restore(signals, options.dt or dt, time * scale, contents.constants)
+
+
+def _mended(time: Signal) -> Signal:
+    """The clock with its gaps filled, if it is then even. A first or last row with no time may be no sample."""
+    known = np.isfinite(time)
+    if known.all() or not (known[0] and known[-1]) or known.mean() < _MOSTLY:
+        return time
+    filled = np.interp(np.arange(len(time)), np.flatnonzero(known), time[known])
+    return filled if even_step(filled) or even_step(filled[::-1]) else time
 
 
 def _saved_record(contents: Contents, options: Options) -> Record:

@@ -120,6 +120,8 @@ def _correlogram(ax: Any, test: Correlation, title: str) -> None:
     ax.axhline(0, color=MEASURED, linewidth=0.8)
     ax.use_sticky_edges = False
     ax.margins(x=0.01, y=0.12)
+    if not limits.any():  # An exact fit leaves nothing to correlate.
+        ax.set_ylim(-1, 1)
     ax.locator_params(axis="x", integer=True, steps=[1, 2, 5, 10])
     label(ax, title=f"{title}: {'passed' if test.passed else 'failed'}")
 
