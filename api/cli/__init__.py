@@ -44,7 +44,7 @@ def _run(arguments: Sequence[str] | None) -> int:
         parser.print_help()
         return Exit.OK
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: tell(str(message))  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: tell(str(message))
         return int(_COMMANDS[options.command].run(options))
 
 

@@ -30,7 +30,8 @@ def curve(
         entries.append((panel.stairs(heights, edges, fill=True, zorder=1, **style), "input's spread"))
         panel.set_ylim(limits[0] - 0.1 * (limits[1] - limits[0]), limits[1])
     label(panel, x=fit.model[fit.model.wiring.producers[name]].inputs[0], y=name)
-    legend(panel, entries, loc="best")
+    # The "best" place is where the fewest points lie, which may be across a jump.
+    legend(panel, entries, loc="upper left" if band.y[0] <= band.y.min() < band.y.max() else "best")
     return panel
 
 
@@ -57,7 +58,8 @@ def bode(
     upper.set(xscale="log", yscale="log" if np.nanmax(ours.magnitude.y) > 0 else "linear")
     lower.set(xscale="log")
     lower.locator_params(axis="y", nbins=5, steps=[1, 1.5, 3, 4.5, 9, 10])
-    plain_numbers(upper.yaxis)
+    for axis in (upper.xaxis, upper.yaxis, lower.xaxis):
+        plain_numbers(axis)
     label(upper, y=f"gain of {name}")
     label(lower, x="frequency (Hz)" if fit.dt else "frequency (cycles a sample)", y="phase (°)")
     legend(upper, entries, loc="best")
