@@ -22,8 +22,8 @@ class Descent:
     def __init__(self, problem: Problem, thetas: Array, active: Mask | None = None, damping: float = 1e-3) -> None:
         self.problem, self.thetas = problem, np.array(thetas, ndmin=2)
         self.active = np.ones(len(problem.variables), dtype=bool) if active is None else active
-        self.anchored = np.zeros((len(self.thetas), len(self.active)), dtype=bool)
-        """Variables that single estimates leave alone."""
+        self.stiffness = np.zeros((len(self.thetas), len(self.active)))
+        """Added to each estimate's Hessian. It shortens steps without moving the optimum; infinity holds a variable."""
         self.at = problem.evaluate(self.thetas)
         self.damping = np.full(len(self.thetas), damping)
 
@@ -38,12 +38,12 @@ class Descent:
     def newton_steps(self, rows: Any = slice(1), damping: Array | float = _UNDAMPED) -> tuple[Array, Array]:
         """The Gauss-Newton step of the first estimate or of these, and the fall in cost that each promises."""
         thetas = self.thetas[rows]
-        return self._steps(thetas, self.at[rows], self.anchored[rows], np.full(len(thetas), damping))
+        return self._steps(thetas, self.at[rows], self.stiffness[rows], np.full(len(thetas), damping))
 
     def keep(self, count: int) -> "Descent":
         """Drop all but the lowest `count`, and sort those."""
         rows = np.argsort(self.cost, kind="stable")[:count]
-        self.thetas, self.damping, self.anchored = self.thetas[rows], self.damping[rows], self.anchored[rows]
+        self.thetas, self.damping, self.stiffness = self.thetas[rows], self.damping[rows], self.stiffness[rows]
         self.at = self.at[rows]
         return self
 
@@ -61,22 +61,22 @@ class Descent:
 
     def _step(self, rows: Any, tolerance: float) -> Any:
         """Try one step for these rows, and return those that go on."""
-        thetas, at, anchored, damping = self.thetas[rows], self.at[rows], self.anchored[rows], self.damping[rows]
-        step, gain = self._steps(thetas, at, anchored, damping)
+        thetas, at, stiffness, damping = self.thetas[rows], self.at[rows], self.stiffness[rows], self.damping[rows]
+        step, gain = self._steps(thetas, at, stiffness, damping)
         if not (gain > tolerance).all():
             # Damping can hide a long flat valley, so a small gain counts only if the undamped one is small too.
             undamped = self.newton_steps(rows)[1]
             going = (gain > tolerance) | ((undamped > tolerance) & (gain > 1e-4 * tolerance))
             if not going.all():
-                rows, thetas, anchored, damping, step, gain = (
-                    x[going] for x in (rows, thetas, anchored, damping, step, gain)
+                rows, thetas, stiffness, damping, step, gain = (
+                    x[going] for x in (rows, thetas, stiffness, damping, step, gain)
                 )
             if not len(rows):
                 return rows
         cost = self.cost[rows]
         trials = self.moved(thetas, step)
         new = self.problem.evaluate(trials)
-        self._correct(trials, new, anchored, damping, cost - _GOOD * gain)
+        self._correct(trials, new, stiffness, damping, cost - _GOOD * gain)
         fall = cost - new.cost
         better = fall > 0
         shrink = np.where(fall > _GOOD * gain, 0.1, np.where(fall > 0.2 * gain, 0.6, 2.0))
@@ -84,7 +84,7 @@ class Descent:
         self.thetas[rows[better]], self.at[rows[better]] = trials[better], new[better]
         return rows[self.damping[rows] < _MOST_DAMPING]
 
-    def _correct(self, trials: Array, at: Evaluation, anchored: Mask, damping: Array, goal: Array) -> None:
+    def _correct(self, trials: Array, at: Evaluation, stiffness: Array, damping: Array, goal: Array) -> None:
         """Bring back, in place, the trials that ran up the side of a curved valley.
 
         Blocks in series multiply their parameters, which bends the valleys. A more damped step from the trial
@@ -94,7 +94,7 @@ class Descent:
         for _ in range(_CORRECTIONS):
             if not len(rows):
                 return
-            step, gain = self._steps(trials[rows], at[rows], anchored[rows], _CORRECTION_DAMPING * damping[rows])
+            step, gain = self._steps(trials[rows], at[rows], stiffness[rows], _CORRECTION_DAMPING * damping[rows])
             hopeful = at.cost[rows] - self.problem.fall(gain) < goal[rows]
             if not hopeful.any():
                 return
@@ -116,15 +116,15 @@ class Descent:
         thetas[..., problem.variables] = np.minimum(np.maximum(target, problem.lower), problem.upper)
         return thetas
 
-    def _steps(self, thetas: Array, at: Evaluation, anchored: Mask, damping: Array) -> tuple[Array, Array]:
+    def _steps(self, thetas: Array, at: Evaluation, stiffness: Array, damping: Array) -> tuple[Array, Array]:
         """Solve (H + damping diag(H)) step = -gradient. Also returns the fall in cost that each step promises.
 
         Variables that the gradient presses against a bound stay where they are.
         """
         problem, position = self.problem, thetas[:, self.problem.variables]
         pressed = np.where(at.gradient > 0, position <= problem.lower, position >= problem.upper)
-        diagonal = np.einsum("bii->bi", at.hessian)
-        usable = self.active & ~(pressed | anchored) & (diagonal > 1e-290)
+        diagonal = at.hessian.diagonal(0, 1, 2) + stiffness
+        usable = self.active & ~pressed & (diagonal > 1e-290)
         scale = usable / np.sqrt(np.where(usable, diagonal, 1.0))
         hessian = at.hessian * scale[:, :, None] * scale[:, None, :]
         np.einsum("bii->bi", hessian)[:] = 1 + damping[:, None]

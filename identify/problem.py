@@ -69,6 +69,7 @@ class Problem:
         self._use(experiments)
 
     def _use(self, experiments: Sequence[Experiment]) -> None:
+        self._last: tuple[bytes, tuple[Array, ...]] = (b"", ())
         self.experiments, layout, criterion = list(experiments), self.graph.layout, self.criterion
         inputs = [self.taps.feeds[key] for key in self.graph.inputs]
         self._columns = [experiment.columns(inputs, self.sensors) for experiment in experiments]
@@ -169,12 +170,20 @@ class Problem:
             grams[:, :, positions[:, None], positions] += frame.grams
         return totals, gradients, grams
 
+    def _remembered_sums(self, thetas: Array) -> tuple[Array, ...]:
+        """Each stage of a fit begins where the one before ended, so the last sums are kept."""
+        key, (last, sums) = thetas.tobytes(), self._last
+        if key != last:
+            sums = map_rows(self._sums, thetas, self.samples * (1 + len(self.variables) // 8))
+            self._last = key, sums
+        return sums
+
     def _variances(self, totals: Array) -> Array:
         return 2 * totals[:, 0::2] / np.maximum(totals[:, 1::2], 1) + self._floors
 
     def evaluate(self, thetas: Array) -> Evaluation:
         with np.errstate(all="ignore"):
-            totals, gradients, grams = map_rows(self._sums, thetas, self.samples * (1 + len(self.variables) // 8))
+            totals, gradients, grams = self._remembered_sums(thetas)
             if self.criterion.profiled:
                 # With each noise variance at its best value, the mean square, the cost is n/2 ln(variance).
                 variances = self._variances(totals)
@@ -196,7 +205,7 @@ class Problem:
         theta = theta.copy()
         if self.criterion.profiled:
             with np.errstate(all="ignore"):
-                levels = np.sqrt(self._variances(self._sums(theta[None])[0])[0])
+                levels = np.sqrt(self._variances(self._remembered_sums(theta[None])[0])[0])
             theta[self.criterion.profiled_slots] = levels / self.criterion.noise_gains
         return theta
 

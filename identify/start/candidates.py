@@ -8,13 +8,13 @@ from functools import cached_property
 import networkx as nx
 import numpy as np
 
-from ...blocks import Block, Free, Quantizer, Saturation, Sum
+from ...blocks import ARMANoise, Block, Free, Quantizer, Saturation, Sum, TransferFunction
 from ...graph import SignalGraph
 from ...graph.compiler import Array
 from ...graph.wiring import signal_names
 from ..criterion import flow_order
 from ..gauge import gain_entries, normalise, powers, readers
-from ..problem import Mask, Problem
+from ..problem import Problem
 from ..taps import Sensor, block_of
 from .guesses import Entries, Surroundings, guess, listed
 from .roots import free_filters, redealt
@@ -139,8 +139,10 @@ class Candidates:
 
     @property
     def simple(self) -> bool:
-        """Whether the unknowns of the plant are those of one block, and an offset perhaps."""
-        return sum(bool(self.graph[place.key].inputs) for place in self.places) <= 1
+        """Whether the unknowns are those of one block or of a linear plant, so that a white residual proves a fit."""
+        plant = [block for place in self.places if (block := self.graph[place.key]).inputs]
+        linear = (isinstance(x, TransferFunction | Sum) or not x.inputs for x in self.graph.wiring.blocks.values())
+        return len(plant) <= 1 or all(linear)
 
     @cached_property
     def _bands(self) -> dict[Sensor, tuple[float, float]]:
@@ -157,38 +159,45 @@ class Candidates:
             for slot in place.gains
         ]
 
-    def anchors(self, thetas: Array) -> Mask:
-        """For each estimate, the variables to hold so that no signal into a smoothed jump is free to grow.
+    def draw(
+        self, count: int, random: np.random.Generator, parent: Array | None, decades: float
+    ) -> tuple[Array, Array]:
+        """Fresh estimates, and with a parent some that keep part of it. A lone one is the most ordinary guess.
 
-        Growing would sharpen the jump before the dynamics are found.
+        With them comes the stiffness that each variable needs on the way down.
         """
-        problem, anchored = self._whole, np.zeros(thetas.shape, dtype=bool)
-        if jumps := [block_of(name) for name in problem.held if name.endswith(".width")]:
-            pinned = set(map(block_of, normalise(problem, problem.values(thetas[0]))[1].names))
-            for place in self.places:
-                if place.key in pinned and any(_leads_to(self.graph, place.key, jump) for jump in jumps):
-                    largest = np.abs(thetas[:, place.gains]).argmax(axis=1) if place.gains else []
-                    anchored[np.arange(len(largest)), np.array(place.gains, dtype=int)[largest]] = True
-        return anchored[:, problem.variables]
-
-    def draw(self, count: int, random: np.random.Generator, parent: Array | None = None, decades: float = 2.0) -> Array:
-        """Fresh estimates, and with a parent some that keep part of it. A lone one is the most ordinary guess."""
         thetas = np.tile(self._neutral(), (count, 1))
+        stiffness = np.zeros_like(thetas)
         given = [self._inherited(row, count, parent, random) for row in range(count)]
         for place in self.places:
-            block = self.graph.wiring.blocks[place.key]
+            block, states = self.graph.wiring.blocks[place.key], self._state_slots.get(place.key, [])
             traces = self._traces(thetas) if block.inputs else {}
             sizes = np.ones(count)
             for row, theta in enumerate(thetas):
                 around = self._surroundings(place, traces, row, random, count == 1, decades)
                 entries = self._guess(place, block, around) | given[row].get(place.key, {})
-                for entry, slot in [*place.slots.items(), *self._state_slots.get(place.key, ())]:
+                for entry, slot in [*place.slots.items(), *states]:
                     theta[slot] = entries.get(entry, theta[slot])
                 sizes[row] = math.nan if "exact" in entries else around.size
+                if isinstance(block, TransferFunction | ARMANoise):
+                    stiffness[row, [slot for _, slot in states]] = _state_stiffness(block, states, around)
             self._confine(thetas)
             if place.gains and block.inputs:
                 self._scale(thetas, place, sizes)
-        return thetas
+        for place in self._before_jumps(thetas[0]):
+            # A signal that is free to grow would sharpen a smoothed jump before the dynamics are found.
+            largest = np.array(place.gains)[np.abs(thetas[:, place.gains]).argmax(axis=1)]
+            stiffness[np.arange(count), largest] = math.inf
+        return thetas, stiffness[:, self._whole.variables]
+
+    def _before_jumps(self, theta: Array) -> list[Place]:
+        """The blocks ahead of a smoothed jump whose gain other blocks can make up for."""
+        problem = self._whole
+        if not (jumps := [block_of(name) for name in problem.held if name.endswith(".width")]):
+            return []
+        pinned = set(map(block_of, normalise(problem, problem.values(theta))[1].names))
+        places = [place for place in self.places if place.key in pinned and place.gains]
+        return [place for place in places if any(_leads_to(self.graph, place.key, jump) for jump in jumps)]
 
     def _neutral(self) -> Array:
         """Values that keep the blocks not yet guessed from spoiling the signals."""
@@ -296,6 +305,12 @@ class Candidates:
             thetas[np.ix_(pending, place.gains)] *= factors[:, None]
             pending = pending[~calm]
         self._confine(thetas)
+
+
+def _state_stiffness(block: Block, states: list[tuple[str, int]], around: Surroundings) -> list[float]:
+    """A filter's initial state counts only times its coefficients, and would run off while those are small."""
+    sizes = block.rescaled_state([1.0] * block.state_size(around.dt), np.abs(around.signal).max() / 3, around.size)
+    return [1 / (sizes[int(entry.split()[1])] ** 2 + 1e-300) for entry, _ in states]
 
 
 def _leads_to(graph: SignalGraph, first: str, second: str) -> bool:

@@ -78,13 +78,14 @@ def _round(
     linear = np.isin(problem.variables, candidates.last_gains) | problem.is_state
     linear |= problem.mask([f"{key}.std" for key in problem.graph.wiring.blocks])
     with np.errstate(all="ignore"):
-        thetas = candidates.draw(count, random, parent, decades)
+        thetas, stiffness = candidates.draw(count, random, parent, decades)
     descent = Descent(problem, thetas, active & linear, damping=1e-4)
-    descent.anchored = candidates.anchors(thetas)
+    descent.stiffness = stiffness
     descent.run(1 if problem.criterion.profiled else 3, 0.1)
     descent.active, descent.damping[:] = active, 1e-3 if count == 1 else 3e-2
     for share, steps in _HALVING:
         descent.keep(max(math.ceil(count * share), min(count, 3))).run(steps, 0.05)
+        descent.stiffness /= 10
     return descent
 
 
