@@ -112,8 +112,9 @@ class LeastSquares(GainRule):
             variances = np.diag(_inverse(information + np.diag(1 / vague)))
             recursion.ceiling[:] = np.minimum(vague, self.headroom * variances * samples / recursion.memory)
         else:
-            # A positive size is known to within itself, however little the data says of it.
-            prior = np.where(recursion.scheme.positive, 1 / np.maximum(recursion.theta**2, 1e-300), 0.0)
+            # A positive size is known to within itself, however little the data says of it. The same is taken
+            # of an entry that the stretch never reached, such as a limit, so that later samples can move it.
+            prior = (recursion.scheme.positive | (energies == 0)) / np.maximum(recursion.sizes() ** 2, 1e-300)
             recursion.covariance[:] = _inverse(information * remembered + np.diag(_RIDGE * energies + prior))
             recursion.ceiling[:] = self.headroom * np.diag(recursion.covariance)
         if recursion.memory == math.inf:
@@ -121,9 +122,8 @@ class LeastSquares(GainRule):
 
 
 def _inverse(information: Array) -> Array:
-    """An entry with no information gets no variance, and so stays where it is."""
-    diagonal = np.diag(information)
-    scales = (diagonal > 0) / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    """It is positive, and symmetric to the last bit, however badly the matrix is conditioned."""
+    scales = 1 / np.sqrt(np.maximum(np.diag(information), 1e-300))
     sizes, directions = np.linalg.eigh(information * scales * scales[:, None])
     factor = directions / np.sqrt(np.maximum(sizes, 1e-14)) * scales[:, None]
     product = factor @ factor.T

@@ -1,6 +1,7 @@
 """What all recursive identifiers share. One of them is a choice of regressor and of gain rule."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
@@ -40,6 +41,8 @@ class RecursiveIdentifier(Identifier):
 
     linear: ClassVar[bool] = False
     """Whether the regression is linear in theta, so that it needs no start."""
+    filters_gaps: ClassVar[bool] = False
+    """Whether gaps in the warm-up make it take the exact likelihood of a record with gaps, which is slower."""
 
     def regression(self, setting: Setting) -> Regression:
         """The regressor on this model. Raises a BlockidError that names other identifiers if there is none."""
@@ -56,8 +59,10 @@ class RecursiveIdentifier(Identifier):
         self._parts(attached, dt, first_guess(attached, dt, self.linear)[1].names)
         return OnlineEstimator(self, attached)
 
-    def _parts(self, taps: Taps, dt: float | None, held: Collection[str]) -> tuple[Setting, Regression]:
-        setting, name = Setting(taps, dt, held, self.forgetting), type(self).__name__
+    def _parts(
+        self, taps: Taps, dt: float | None, held: Collection[str], gaps: bool = False
+    ) -> tuple[Setting, Regression]:
+        setting, name = Setting(taps, dt, held, self.forgetting, gaps), type(self).__name__
         if not setting.unknowns:
             raise BlockidError(f"{name} has nothing to follow: at most a noise level is unknown. Use PEM.")
         regression = self.regression(setting)
@@ -68,15 +73,17 @@ class RecursiveIdentifier(Identifier):
             )
         return setting, regression
 
-    def scheme(self, taps: Taps, dt: float | None, held: Collection[str]) -> Scheme:
+    def scheme(self, taps: Taps, dt: float | None, held: Collection[str], gaps: bool = False) -> Scheme:
         """The compiled parts, with these unknowns held."""
-        key = ("scheme", self, tuple(taps.columns.items()), taps.sensors, dt, frozenset(held))
-        return taps.model.derived(key, lambda: Scheme(*self._parts(taps, dt, held), self.rule(), self.reflection))
+        key = ("scheme", self, tuple(taps.columns.items()), taps.sensors, dt, frozenset(held), gaps)
+        parts = partial(self._parts, taps, dt, held, gaps)
+        return taps.model.derived(key, lambda: Scheme(*parts(), self.rule(), self.reflection))
 
     def warmed_up(self, taps: Taps, solution: Solution) -> Recursion:
         """The recursion that carries on from a batch fit of the warm-up."""
         problem = solution.problem
-        recursion = Recursion(self.scheme(taps, problem.dt, solution.pins.names), problem.values(solution.theta))
+        scheme = self.scheme(taps, problem.dt, solution.pins.names, self.filters_gaps and problem.criterion.gaps)
+        recursion = Recursion(scheme, problem.values(solution.theta))
         from_batch(recursion, solution)
         return recursion
 

@@ -77,6 +77,8 @@ class RecursivePEM(RecursiveIdentifier):
     annealing: tuple[Size, Size] | None = None
     """With (s, n), a quantized tap's known noise level is raised by s exp(-k / n) at sample k."""
 
+    filters_gaps = True
+
     def regression(self, setting: Setting) -> Regression:
         return sensitivity(setting, with_sizes=True)
 

@@ -22,7 +22,7 @@ class Recursion:
 
     def __init__(self, scheme: Scheme, values: Mapping[str, float]) -> None:
         self.scheme, setting, regression = scheme, scheme.setting, scheme.regression
-        self.memory = 1 / (1 - setting.forgetting) if setting.forgetting < 1 else math.inf
+        self.memory = round(1 / (1 - setting.forgetting), 6) if setting.forgetting < 1 else math.inf
         layout, size, rows = setting.graph.layout, len(regression.theta), len(scheme.rows)
         padded, length = -(-size // LANES) * LANES, scheme.rule.window
         given = np.where(layout.free, [values.get(name, math.nan) for name in layout.names], layout.values)
@@ -79,10 +79,8 @@ class Recursion:
         size, padded = len(self.theta), self.plan["padded"]
         # Derivatives come in groups of lanes, with one address for each group.
         entries = range(0, size, LANES if scheme.step.lanes else 1)
-        outputs = table[: scheme.first_slope]
-        outputs += [
-            table[first + entry] for first in range(scheme.first_slope, len(table), padded) for entry in entries
-        ]
+        firsts = range(scheme.first_slope, len(table), padded)
+        outputs = table[: scheme.first_slope] + [table[first + entry] for first in firsts for entry in entries]
         self._calls = {"step": Call(scheme.step, self.vector, self.state, (), outputs, scheme.step.input_count)}
         if scheme.projection:
             targets = [self.vector[symbol.index :] for symbol in scheme.setting.changes]
@@ -175,6 +173,14 @@ class Recursion:
         scheme.rule.tune(
             self, fields.reshape(rows, -1, samples), table[scheme.first_slope :].reshape(rows, -1, samples)
         )
+
+    def sizes(self) -> Array:
+        """For each entry of theta, the largest size among those of its field, such as a curve's values."""
+        names = self.scheme.setting.layout.names
+        fields = np.array(
+            [names[key[-1]].rpartition("[")[0] or names[key[-1]] for key in self.scheme.regression.products]
+        )
+        return np.array([np.abs(self.theta[fields == field]).max() or 1.0 for field in fields])
 
     def judged(self, fields: Array) -> Array:
         """The innovation of each row and sample."""

@@ -27,7 +27,10 @@ class Setting:
     Whatever is put in `changes` is written to the vector once a sample, after the gain rule has moved theta.
     """
 
-    def __init__(self, taps: Taps, dt: float | None, held: Collection[str], forgetting: float) -> None:
+    def __init__(
+        self, taps: Taps, dt: float | None, held: Collection[str], forgetting: float, exact_gaps: bool
+    ) -> None:
+        self.exact_gaps = exact_gaps
         self.taps, self.dt, self.held, self.forgetting = taps, dt, frozenset(held), forgetting
         graph, self.layout = taps.graph, taps.graph.layout
         self.jumps = [key for key in smoothed_jumps(graph, taps.sensors) if graph[key].width == 0.0]
@@ -65,8 +68,11 @@ class Setting:
 
     @cached_property
     def criterion(self) -> Criterion:
-        """Any sample may turn out to be a gap, so the predictor always allows for them."""
-        return Criterion(self.graph, self.taps.sensors, self.dt, True, "normal", self.held, True)
+        """Any sample may turn out to be a gap, so the predictor always allows for them.
+
+        It steps over them, unless `exact_gaps` asks for the Kalman filter where the noise has a memory.
+        """
+        return Criterion(self.graph, self.taps.sensors, self.dt, True, "normal", self.held, not self.exact_gaps)
 
     def levels(self) -> Mapping[int, tuple[int, float]]:
         """For each sensor whose errors give a noise level directly, its slot and what the errors are times it."""

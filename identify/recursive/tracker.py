@@ -104,25 +104,36 @@ class Tracker:
             self.next_refresh = math.ceil(min(samples * _REFRESH_GROWTH, samples + longest))
 
     def _review(self, samples: int) -> None:
-        stretch = self.log.last(max(self.identifier.warmup, _IDLE_INTERVAL))
-        variances = [float(np.concatenate([x.signals[tap] for x in stretch]).var()) for tap in self.taps.feeds.values()]
-        if any(now > _AWAKENING * before for now, before in zip(variances, self.excitation, strict=True)):
+        latest = self._variances(max(self.identifier.warmup, _IDLE_INTERVAL))
+        if any(now > _AWAKENING * before for now, before in zip(latest, self.excitation, strict=True)):
             self.began, self.warm = samples - self._stages[0], False
         span = samples - self.began
         if not self.warm:
-            self.excitation = list(map(max, variances, self.excitation))
-            self.warm = self._restart() and span >= self.identifier.warmup
-        idle = bool(variances) and not any(self.excitation) and self.warm
+            self.excitation = list(map(max, latest, self.excitation))
+            # A start from samples in which an input has come to rest would be worse than the estimate in hand.
+            pairs = zip(self._variances(self._warmup_length), self.excitation, strict=True)
+            resting = any(_AWAKENING * now < before for now, before in pairs) and span > self._stages[0]
+            self.warm = (resting or self._restart()) and span >= self.identifier.warmup
+        idle = bool(latest) and not any(self.excitation) and self.warm
         later = next((stage for stage in self._stages if stage > span), 2 * span)
         self.next_review = samples + _IDLE_INTERVAL if idle else self.began + later
+
+    def _variances(self, count: float) -> list[float]:
+        """Of each driving tap, over this many of the latest samples."""
+        stretch = self.log.last(count)
+        return [float(np.concatenate([x.signals[tap] for x in stretch]).var()) for tap in self.taps.feeds.values()]
+
+    @property
+    def _warmup_length(self) -> float:
+        return min(self.identifier.warmup, self.horizon)
 
     def _restart(self) -> bool:
         """Start again from what the latest samples say. False if they say nothing yet."""
         if self.recovery and not self.recursion.scheme.setting.placed:
             self._rerun(self.guess)
             return True
-        stretch = self.log.last(min(self.identifier.warmup, self.horizon))
-        hasty = sum(x.samples for x in stretch) < min(_LEAST_SEARCHED, self.identifier.warmup, self.horizon - 1)
+        stretch = self.log.last(self._warmup_length)
+        hasty = sum(x.samples for x in stretch) < min(_LEAST_SEARCHED, self._warmup_length - 1)
         solution = batch_fit(self.taps, stretch, self.dt, _HASTY_EFFORT if hasty else 1.0)
         if solution is None:
             return False
