@@ -273,11 +273,25 @@ def look_ahead(plan, sample):
     call(plan.step, sample, 1)
     for i in range(plan.state_size):
         state[i] = spare[i]
+    for group in range(0, plan.padded, LANES):
+        store(floats(plan.before), group, load(floats(plan.theta), group))
+
+
+@part
+def carry(plan):
+    """Move the state to where it would be, to first order, had theta always had its new value."""
+    padded, back = plan.padded, floats(plan.before)
+    add(back, -1.0, floats(plan.theta), padded)
+    for number in range(plan.carried_count):
+        shift = dot(floats(plan.table + 8 * (plan.first_slope + (plan.rows + number) * padded)), back, padded)
+        if abs(shift) < math.inf:
+            floats(plan.state)[integers(plan.carried)[number]] -= shift
 
 
 @part
 def advance(plan, sample, sound):
     call(plan.project, 0, 1)
+    carry(plan)
     call(plan.step, sample, 1)
     if plan.fragile and not sound:
         # A simulation that has diverged never comes back, so it starts again from rest.

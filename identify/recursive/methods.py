@@ -20,7 +20,7 @@ from .setting import Setting
 
 Size = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-_LINEAR_HEADROOM, _NONLINEAR_HEADROOM = 1e3, 10.0
+_LINEAR_HEADROOM, _NONLINEAR_HEADROOM = 30.0, 10.0
 
 
 class RLS(RecursiveIdentifier):
@@ -80,7 +80,7 @@ class RecursivePEM(RecursiveIdentifier):
     filters_gaps = True
 
     def regression(self, setting: Setting) -> Regression:
-        return sensitivity(setting, with_sizes=True)
+        return sensitivity(setting, with_sizes=True, carrying=self.warmup > 0)
 
     def rule(self) -> GainRule:
         fading = 0.5 if self.warmup else 0.0

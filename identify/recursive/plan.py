@@ -22,11 +22,11 @@ FIRST_COLUMN = WORDS + len(FRAME_HEAD)
 
 _SIZES = (
     "rule size padded rows fields first_slope block state_size columns capacity history_rows watched_count "
-    "fixed fragile length whitening every_term count observing logging"
+    "fixed fragile length whitening every_term carried_count count observing logging"
 )
 _ADDRESSES = (
     "step project judge observer vector theta table state spare_state covariance ceiling work curvature power "
-    "weight level_slots level_units past verdicts colour sources recent history watched"
+    "weight level_slots level_units past verdicts colour sources recent history watched carried before"
 )
 _SETTINGS = "forgetting smoothing"
 COUNTERS = ("age", "startup", "gain", "energy", "least_energy", "steepness", "fading")

@@ -41,7 +41,7 @@ class Recursion:
         }
         """All that changes, besides the plan's counters and the observer's state."""
         block = _BLOCK if regression.fixed else 1
-        self._table = np.zeros((scheme.first_slope + rows * padded, block))
+        self._table = np.zeros((scheme.first_slope + (rows + len(regression.carried)) * padded, block))
         self.curvature = np.array([float(row.curved) for row in scheme.rows])
         self._level_slots = np.array(
             [regression.levels.get(-1 if x.sensor is None else x.sensor, (-1,))[0] for x in scheme.rows]
@@ -52,12 +52,15 @@ class Recursion:
             "work": _aligned(2 * padded),
             "verdicts": np.zeros(rows),
             "curvature": self.curvature,
+            "carried": np.array([state.index for state in regression.carried], dtype=np.int64),
+            "before": np.zeros(padded),
             "level_slots": self._level_slots,
         }
         self._plans = np.zeros(1, dtype=PLAN)
         self.plan = self._plans[0]
         sizes = {"size": size, "padded": padded, "rows": rows, "block": block, "length": length}
         sizes |= {"fields": len(scheme.rows[0].fields), "first_slope": scheme.first_slope}
+        sizes |= {"carried_count": len(regression.carried)}
         sizes |= {"state_size": len(self.state), "fixed": regression.fixed, "fragile": not regression.redundant}
         self._set(sizes | {name: address(array) for name, array in (self.arrays | self._scratch).items()})
         self.theta = self.vector[regression.theta[0].index :][:size]
@@ -170,16 +173,13 @@ class Recursion:
         scheme, (rows, samples) = self.scheme, (len(self.scheme.rows), table.shape[1])
         fields, scores = np.split(table[: scheme.first_slope], [rows * len(scheme.rows[0].fields)])
         self.assign(scheme.informations, scores[1::2].sum(axis=1) * min(1.0, self.memory / samples))
-        scheme.rule.tune(
-            self, fields.reshape(rows, -1, samples), table[scheme.first_slope :].reshape(rows, -1, samples)
-        )
+        slopes = table[scheme.first_slope :].reshape(-1, len(self.theta), samples)[:rows]
+        scheme.rule.tune(self, fields.reshape(rows, -1, samples), slopes)
 
     def sizes(self) -> Array:
         """For each entry of theta, the largest size among those of its field, such as a curve's values."""
-        names = self.scheme.setting.layout.names
-        fields = np.array(
-            [names[key[-1]].rpartition("[")[0] or names[key[-1]] for key in self.scheme.regression.products]
-        )
+        names = (self.scheme.setting.layout.names[key[-1]] for key in self.scheme.regression.products)
+        fields = np.array([name.removesuffix("]").rstrip("0123456789") for name in names])
         return np.array([np.abs(self.theta[fields == field]).max() or 1.0 for field in fields])
 
     def judged(self, fields: Array) -> Array:

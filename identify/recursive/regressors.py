@@ -15,6 +15,8 @@ from .expansion import Expansion, NotLinear, Product, Sum, dependencies
 from .recovery import RecoveryName
 from .setting import Setting
 
+_MOST_CARRIED = 100
+
 
 @dataclass
 class Regression:
@@ -37,6 +39,8 @@ class Regression:
     """phi for each sensor, where it is known without differentiating."""
     unrecorded: Sequence[int] = ()
     """The states that hold samples from before the record began."""
+    carried: Sequence[Expr] = ()
+    """The states that move with each step of theta, by their sensitivities."""
 
     @property
     def redundant(self) -> bool:
@@ -44,8 +48,12 @@ class Regression:
         return self.recovery is not None
 
 
-def sensitivity(setting: Setting, with_sizes: bool = False) -> Regression:
-    """phi = d prediction / d parameters, through the whole past. Every graph has it."""
+def sensitivity(setting: Setting, with_sizes: bool = False, carrying: bool = False) -> Regression:
+    """phi = d prediction / d parameters, through the whole past. Every graph has it.
+
+    That phi assumes that a step changes the past as well. With `carrying` the state is moved as if it had.
+    Otherwise the errors that a large step has explained linger in the state, and are explained a second time.
+    """
     prediction, levels = setting.criterion.prediction, setting.levels()
     slots = sorted([*setting.unknowns, *(setting.sizes if with_sizes and not levels else ())])
     theta = setting.coefficients(len(slots))
@@ -62,7 +70,19 @@ def sensitivity(setting: Setting, with_sizes: bool = False) -> Regression:
     ]
     lanes = [list(pair) for pair in zip(now, before, strict=True)]
     products = [(slot,) for slot in slots]
-    return Regression(prediction.states, updates, prediction.observations, products, theta, lanes, levels)
+    carried = _moving_states(setting, updates, now) if carrying else []
+    return Regression(
+        prediction.states, updates, prediction.observations, products, theta, lanes, levels, carried=carried
+    )
+
+
+def _moving_states(setting: Setting, updates: Sequence[Value], unknowns: Sequence[Expr]) -> list[Expr]:
+    """The blocks' states that depend on these unknowns, unless a long delay makes them too many to be worth it."""
+    states = setting.criterion.prediction.states
+    network = dependencies(states, updates)
+    reached = {node for layer in nx.bfs_layers(network, [x for x in unknowns if x in network]) for node in layer}
+    moving = [x for x in states[: len(setting.graph.equations(setting.dt).states)] if x in reached]
+    return moving if len(moving) <= _MOST_CARRIED else []
 
 
 def key_term(setting: Setting) -> Regression | None:

@@ -29,7 +29,8 @@ def other_feeds(taps: Taps) -> list[str]:
 class Scheme:
     """What a recursion needs that does not depend on the data.
 
-    At each sample `step` writes a table: each row's fields, the scores of the noise levels, and each row's phi.
+    At each sample `step` writes a table: each row's fields, the scores of the noise levels, each row's phi, and
+    the sensitivity of each state that is carried along.
     """
 
     def __init__(self, setting: Setting, regression: Regression, rule: GainRule, reflection: float | None) -> None:
@@ -46,7 +47,7 @@ class Scheme:
         self.size = len(setting.parameters) + len(setting.initial)
         weighted = zip(regression.slopes, setting.weights, strict=False)
         outputs += [entry * weight for phi, weight in weighted for entry in phi]
-        differentiated = [] if regression.slopes else [row.value for row in self.rows]
+        differentiated = [] if regression.slopes else [*(row.value for row in self.rows), *regression.carried]
         self.step = compile_program(
             Program(self.size, regression.states, regression.updates, outputs, (), regression.lanes, differentiated)
         )
