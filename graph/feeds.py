@@ -20,6 +20,9 @@ def input_record(graph: "SignalGraph", inputs: Any, samples: int | None) -> Reco
     if samples is not None:
         whole_number(samples, "samples", most=MOST_SAMPLES)
     if type(inputs) is dict:
+        columns = {name: inputs.get(name) for name in graph.inputs}
+        if samples is None and set(map(type, columns.values())) == {np.ndarray}:
+            return Record(columns)
         steady = {name: inputs[name] for name in graph.inputs if isinstance(inputs.get(name), Real)}
         if steady:
             others = {name: name for name in graph.inputs if name not in steady}

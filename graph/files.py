@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -22,6 +22,8 @@ class Storable:
 
     kinds: ClassVar[dict[str, type["Storable"]]] = {}
     kind: ClassVar[str]
+    definers: ClassVar[list[Callable[[], object]]] = []
+    """Each imports a part of the library that defines more kinds, and that may not have been used yet."""
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind is not None:
@@ -46,6 +48,9 @@ def stored(item: Storable) -> Document:
 
 def restore(document: Document, custom: Mapping[str, Any]) -> Any:
     kind = document["kind"]
+    if kind not in Storable.kinds:
+        for define in Storable.definers:
+            define()
     if kind not in Storable.kinds:
         raise BlockidError(f"nothing of the kind {kind!r} can be loaded. {suggestion(kind, Storable.kinds)}")
     return Storable.kinds[kind].from_document(document, custom)

@@ -6,7 +6,6 @@ from itertools import chain
 from numbers import Real
 from typing import Any
 
-import networkx as nx
 import numpy as np
 
 from ..blocks.block import Block
@@ -22,12 +21,12 @@ from .compiler import (
     compile_program,
     derivatives,
     held,
-    ordered,
     substituted,
     with_slope,
 )
 from .compiler.derivatives import moving_operands
 from .compiler.expression import rewritten
+from .compiler.tangents import Dependence
 from .polynomials import transfer_polynomials
 from .record import as_step
 from .signal_graph import SignalGraph
@@ -99,6 +98,8 @@ def _without_rounding(graph: SignalGraph) -> SignalGraph:
 
 def _jumps_between(graph: SignalGraph, input: str, output: str) -> list[str]:
     """The blocks between the two signals whose output jumps with their input."""
+    import networkx as nx
+
     opened = nx.restricted_view(graph.wiring.network, [], list(graph.wiring.network.in_edges(input)))
     between = nx.descendants(opened, input) & (nx.ancestors(opened, output) | {output})
     blocks = {key: graph[key] for key in sorted({graph.wiring.producers[name] for name in between})}
@@ -183,20 +184,8 @@ class _Step:
         return None
 
 
-def _dependence(updates: Sequence[Value], ends: Sequence[Value], operands: Any) -> Any:
-    """A directed graph of what the ends are computed from, at this sample and at earlier ones."""
-    network = nx.DiGraph()
-    network.add_node("end")
-    network.add_edges_from((id(end), "end") for end in ends if type(end) is Expr)
-    for node in ordered([*ends, *updates]):
-        sources = [updates[node.index]] if node.op == "state" else operands(node)
-        network.add_edges_from((id(source), id(node)) for source in sources if type(source) is Expr)
-        network.add_node(id(node), state=node.index if node.op == "state" else None)
-    return network
-
-
-def _states_among(network: Any, nodes: set[Any]) -> list[int]:
-    indices = sorted(index for node in nodes if (index := network.nodes[node].get("state")) is not None)
+def _states_among(nodes: set[Expr]) -> list[int]:
+    indices = sorted({node.index for node in nodes if node.op == "state"})
     if len(indices) > MOST_STATES:
         raise BlockidError(f"Cannot linearize through more than {MOST_STATES:,} states. Shorten the delays.")
     return indices
@@ -204,12 +193,9 @@ def _states_among(network: Any, nodes: set[Any]) -> list[int]:
 
 def _ancestors(updates: Sequence[Value], ends: Sequence[Value]) -> list[int]:
     """The states on which these values depend."""
-    network = _dependence(updates, ends, lambda node: node.operands)
-    return _states_among(network, nx.ancestors(network, "end"))
+    return _states_among(Dependence(updates, ends, lambda node: node.operands).needed)
 
 
 def _between(updates: Sequence[Value], probe: Expr, end: Value) -> list[int]:
     """The states through which a small change of the probe can reach the end."""
-    network = _dependence(updates, [end], moving_operands)
-    network.add_node(id(probe))
-    return _states_among(network, nx.ancestors(network, "end") & nx.descendants(network, id(probe)))
+    return _states_among(Dependence(updates, [end], moving_operands).reached_by([probe]))

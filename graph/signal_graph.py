@@ -6,8 +6,6 @@ from os import PathLike
 from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
-import networkx as nx
-
 from ..blocks.basic import Input
 from ..blocks.block import Block
 from ..blocks.errors import BlockidError, listing, suggestion
@@ -219,6 +217,8 @@ class SignalGraph(Storable, kind="graph"):
 
     def to_networkx(self) -> Any:
         """A MultiDiGraph. A node holds its `block`, and an edge its `signal` and the `port` it enters."""
+        import networkx as nx
+
         network = nx.MultiDiGraph(dt=self._dt)
         network.add_nodes_from((key, {"block": block()}) for key, block in self._blocks.items())
         for key, block in self._blocks.items():
@@ -231,6 +231,8 @@ class SignalGraph(Storable, kind="graph"):
     @classmethod
     def from_networkx(cls, network: Any) -> Self:
         """The graph of a directed networkx graph, laid out as by `to_networkx`. The edges give the wiring."""
+        import networkx as nx
+
         if not isinstance(network, nx.DiGraph):
             raise BlockidError("from_networkx takes a networkx DiGraph or MultiDiGraph.")
         blocks = {}

@@ -1,14 +1,16 @@
 """A simulation that goes on, one sample or one chunk at a time."""
 
 import math
+import struct
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ..blocks.errors import BlockidError
 from ..blocks.parameters import whole_number
-from .compiler import Array, Frame
+from .compiler import Array, Frame, Kernel
 from .equations import agreed_step
 from .feeds import input_record, noise_generator
 from .files import Document, Storable, restore, stored
@@ -25,6 +27,25 @@ from .simulation import (
 
 if TYPE_CHECKING:
     from .signal_graph import SignalGraph
+
+_FEW_STATES = 64
+
+
+class _SingleSample:
+    """A frame of one sample, reached through memory views, which cost far less a call than numpy does."""
+
+    def __init__(self, kernel: Kernel, parameters: Array, states: Array, sources: int) -> None:
+        feed = np.zeros(sources)
+        self.frame = Frame(kernel, parameters, states, list(feed[:, None]), 1)
+        self.feed = partial(struct.Struct(f"{sources}d").pack_into, feed.data, 0)
+        self.advance = self.frame.repeater()
+        self.outputs: Any = self.frame.outputs.reshape(-1).data
+        self._few_states: Any = states[0].data if states.size <= _FEW_STATES else None
+
+    def is_finite(self) -> bool:
+        if self._few_states is None:
+            return math.isfinite(sum(self.outputs)) and bool(np.isfinite(self.frame.states).all())
+        return math.isfinite(sum(self.outputs) + sum(self._few_states))
 
 
 class Stepper(Storable, kind="stepper"):
@@ -44,7 +65,7 @@ class Stepper(Storable, kind="stepper"):
         self._generators = {key: noise_generator(seed, key) for key in noise_blocks(graph)} if noise else {}
         self._dt, self._initial = graph.dt, initial
         self._states: Array | None = None
-        self._single: tuple[Frame, Array, Array] | None = None
+        self._single: _SingleSample | None = None
 
     def _started(self) -> Array:
         """The state, which may have to wait for a record to say what the sample time is."""
@@ -64,19 +85,21 @@ class Stepper(Storable, kind="stepper"):
             values = [inputs[name] for name in self.graph.inputs]
         except (LookupError, TypeError, ValueError):
             return self.run(inputs)
-        if not all(isinstance(value, float | int | np.number) for value in values):
-            return self.run(inputs)
+        for value in values:
+            if type(value) is not float and not isinstance(value, float | int | np.number):
+                return self.run(inputs)
         if not math.isfinite(sum(values)):
             return self.run(inputs, samples=1)
-        frame, feed, outputs = self._single or self._prepare_single()
-        feed[:] = values + [generator.standard_normal() for generator in self._generators.values()]
-        frame.advance()
-        signals = outputs.tolist()
-        if not math.isfinite(sum(signals)) or not np.isfinite(frame.states).all():
-            report_divergence(dict(zip(self.taps, outputs[:, None], strict=True)), self.graph, self.samples)
+        single = self._single or self._prepare_single()
+        for generator in self._generators.values():
+            values.append(generator.standard_normal())
+        single.feed(*values)
+        single.advance()
+        if not single.is_finite():
+            report_divergence(dict(zip(self.taps, single.frame.outputs[:, 0], strict=True)), self.graph, self.samples)
             self._report_state()
         self.samples += 1
-        return dict(zip(self.taps, signals, strict=True))
+        return dict(zip(self.taps, single.outputs.tolist()))  # noqa: B905 (the keyword would add a tenth to a step)
 
     def _report_state(self) -> None:
         """A limit or a quantizer can hide a divergence from the taps."""
@@ -85,11 +108,10 @@ class Stepper(Storable, kind="stepper"):
                 if not math.isfinite(entry):
                     raise diverged(f"the state of block {key!r}", entry, self.samples)
 
-    def _prepare_single(self) -> tuple[Frame, Array, Array]:
-        feed = np.zeros(len(self.graph.inputs) + len(self._generators))
+    def _prepare_single(self) -> "_SingleSample":
         kernel = simulator(self.graph, self.taps, list(self._generators), self._dt)
-        frame = Frame(kernel, self._parameters, self._started(), list(feed[:, None]), 1)
-        self._single = frame, feed, frame.outputs.reshape(-1)
+        sources = len(self.graph.inputs) + len(self._generators)
+        self._single = _SingleSample(kernel, self._parameters, self._started(), sources)
         return self._single
 
     def run(self, inputs: Any = None, samples: int | None = None) -> Record:

@@ -1,10 +1,10 @@
 """The checks on a diagram, and the order in which its signals are computed."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain, islice
 from typing import Any
-
-import networkx as nx
 
 from ..blocks.block import Block
 from ..blocks.errors import BlockidError, blaming, listing, suggestion
@@ -70,17 +70,12 @@ def _is_number(value: Any) -> bool:
 
 
 class Wiring:
-    """Flat blocks that are known to fit together.
-
-    `network` is a networkx graph of the signals, with an edge from each input of a block to each of its
-    outputs. An edge is marked `direct` where the output needs that input within the same sample.
-    """
+    """Flat blocks that are known to fit together."""
 
     def __init__(self, blocks: Mapping[str, Block], dt: float | None) -> None:
         self.blocks = blocks
         self.producers = {name: key for key, block in blocks.items() for name in signal_names(key, block)}
-        self.network = nx.DiGraph()
-        self.network.add_nodes_from(self.producers)
+        self._edges: list[tuple[str, str, bool]] = []
         _check_parameter_count(blocks)
         operations = 0
         for (key, block), size in zip(blocks.items(), state_sizes(blocks, dt or 1.0), strict=True):
@@ -90,8 +85,21 @@ class Wiring:
                 if (operations := operations + count) > MOST_OPERATIONS:
                     raise BlockidError(f"a time step takes over {MOST_OPERATIONS:,} operations. Lower the orders.")
             for name, direct in zip(signal_names(key, block), feedthrough, strict=True):
-                self.network.add_edges_from((wire, name, {"direct": wire in direct}) for wire in block.inputs)
+                self._edges += [(wire, name, wire in direct) for wire in dict.fromkeys(block.inputs)]
         self.order = self._computing_order()
+
+    @cached_property
+    def network(self) -> Any:
+        """A networkx graph of the signals, with an edge from each input of a block to each of its outputs.
+
+        An edge is marked `direct` where the output needs that input within the same sample.
+        """
+        import networkx as nx  # It takes longer to import than a first simulation takes to compile and run.
+
+        network = nx.DiGraph()
+        network.add_nodes_from(self.producers)
+        network.add_edges_from((wire, name, {"direct": direct}) for wire, name, direct in self._edges)
+        return network
 
     def _check_wires(self, key: str, block: Block) -> None:
         for wire in block.inputs:
@@ -101,13 +109,14 @@ class Wiring:
                 raise BlockidError(f"Block {key!r} reads {wire!r}, which no block puts out. {advice}")
 
     def _computing_order(self) -> list[str]:
-        direct = nx.DiGraph()
-        direct.add_nodes_from(self.producers)
-        direct.add_edges_from((wire, name) for wire, name, now in self.network.edges(data="direct") if now)
+        sorter = TopologicalSorter[str](dict.fromkeys(self.producers, ()))
+        for wire, name, direct in self._edges:
+            if direct:
+                sorter.add(name, wire)
         try:
-            return list(nx.topological_sort(direct))
-        except nx.NetworkXUnfeasible:
-            cycle = [wire for wire, _ in nx.find_cycle(direct)]
+            return list(sorter.static_order())
+        except CycleError as error:
+            cycle = error.args[1][:-1]
             raise BlockidError(
                 f"Algebraic loop: {' -> '.join([*cycle, cycle[0]])}. Each of {listing(cycle)} needs the one "
                 "before it within the same sample. Put a Delay in the loop, or give a transfer function "

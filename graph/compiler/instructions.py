@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from functools import reduce
 
 from ...blocks.parameters import Value
 from .elementary import TABLE_BITS
@@ -11,6 +12,7 @@ _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv"}
 _COMPARISONS = {"lt": "olt", "le": "ole", "eq": "oeq", "ne": "une"}
 _INTRINSICS = {"abs": "fabs"} | {name: name for name in ("sqrt", "floor", "ceil", "rint", "copysign")}
 _LONGEST_SCANNED_TABLE = 32
+_PARTIAL_SUMS = 4
 
 
 def bits(number: float) -> int:
@@ -185,6 +187,32 @@ class Writer:
             name = f"llvm.{function}.{f'v{LANES}' if index.wide else ''}i64"
             place = self.call(whole, name, (whole, place), (whole, literal(limit, index.wide, "i64")))
         return self._entry(table, place, index.wide)
+
+    def dot(self, weights: Table, values: Table) -> str:
+        """In several sums at once, which do not wait for each other."""
+        wide, vector = weights.wide or values.wide, type_of(True)
+
+        def piece(table: Table, first: int, on_lanes: bool) -> str:
+            pointer = self.offset(table.pointer, first, table.wide)
+            return self.splat(self.load(pointer)) if wide and not table.wide else self.load(pointer, on_lanes)
+
+        def added(total: str, first: int, on_lanes: bool) -> str:
+            kind, (weight, value) = type_of(on_lanes), (piece(table, first, on_lanes) for table in (weights, values))
+            product = self.emit(f"fmul contract {kind} {weight}, {value}")
+            return self.emit(f"fadd contract {kind} {total}, {product}")
+
+        # The newest values come last and singly: a wide load of what was just stored would stall.
+        step, singles = (1, 0) if wide else (LANES, values.size % LANES or LANES)
+        sums = ["zeroinitializer"] * _PARTIAL_SUMS
+        for number, first in enumerate(reversed(range(singles, values.size, step))):
+            sums[number % _PARTIAL_SUMS] = added(sums[number % _PARTIAL_SUMS], first, on_lanes=True)
+        total = reduce(lambda a, b: self.emit(f"fadd {vector} {a}, {b}"), sums)
+        if not wide:
+            parts = [self.emit(f"extractelement {vector} {total}, i32 {lane}") for lane in range(LANES)]
+            total = reduce(lambda a, b: self.emit(f"fadd double {a}, {b}"), parts)
+        for first in reversed(range(singles)):
+            total = added(total, first, on_lanes=False)
+        return total
 
     def count_below(self, table: Table, x: Value, wide: bool) -> str:
         number = self.operand(x, wide)

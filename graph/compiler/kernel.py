@@ -1,18 +1,21 @@
 """Compiled programs, and the arrays that they run on."""
 
 import ctypes
+import struct
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...blocks.errors import BlockidError
+from .dots import SHORTEST_DOT, with_dots
 from .elementary import expanded
 from .expression import LANES
-from .loop import FRAME_HEAD, Loop, Step, width
+from .loop import CHUNK, Loop, Step, width
 from .machine import MachineCode
 from .program import Program, merge_repeats
 from .tangents import differentiate
@@ -21,6 +24,12 @@ Array = NDArray[np.float64]
 
 _KERNELS_KEPT = 128
 _LONGEST_LOOP = 1_500_000
+_WORK_BETWEEN_RETURNS = 200_000_000
+"""In instructions: about 30 ms."""
+_EVERY_SAMPLE = (0, 2**62)
+_CACHE_LINE = 64
+_FLOAT = np.dtype(np.float64)
+_word_at = ctypes.c_ssize_t.from_address
 _kernels: OrderedDict[Hashable, "Kernel"] = OrderedDict()
 _lock = threading.Lock()
 
@@ -53,7 +62,8 @@ class Kernel:
             program.totals,
             *zip(*tangents.groups, strict=True),
         ]
-        merged = iter(merge_repeats(expanded(chain(*lists)))[0])
+        roots = merge_repeats(expanded(chain(*lists)))[0]
+        merged = iter(with_dots(roots) if len(program.states) >= SHORTEST_DOT else roots)
         updates, outputs, totals, *derivatives = ([next(merged) for _ in values] for values in lists)
         remaining = iter(derivatives)
         jacobians, gradients = (
@@ -63,6 +73,7 @@ class Kernel:
         self.parameter_size = program.parameter_count * width(program.spread)
         step = Step(
             self.parameter_size,
+            len(program.lanes),
             states,
             updates,
             [*((value, program.spread) for value in outputs), *jacobians],
@@ -88,14 +99,16 @@ class Kernel:
             loop.scratch_size,
         )
         self.input_count, self.wide_inputs = loop.input_count, loop.wide_inputs
-        self._seeds = [loop.state_offsets[state.index] + lane for state, lane in tangents.seeds]
-        self.lower_triangle = np.tri(self.lanes, dtype=bool)
+        seeds = [loop.state_offsets[state.index] + lane for state, lane in tangents.seeds]
+        self._rest = np.zeros((1, self.state_size))
+        self._rest[:, seeds] = 1.0
+        self.work = loop.work
+        self.pack = struct.Struct(f"{loop.frame_size}q").pack
 
     def initial_states(self, values: Array) -> Array:
         """Full states, a row for each run, from the values of the program's own."""
-        states = np.zeros((len(values), self.state_size))
+        states = self._rest.repeat(len(values), 0)
         states[:, : values.shape[1]] = values
-        states[:, self._seeds] = 1.0
         return states
 
     def run(self, parameters: Array, states: Array, inputs: Sequence[Array], samples: int) -> "Frame":
@@ -103,6 +116,15 @@ class Kernel:
         frame = Frame(self, parameters, states, inputs, samples)
         frame.advance()
         return frame
+
+    @cached_property
+    def gram_places(self) -> NDArray[np.intp]:
+        """Where among a run's sums each entry of each Gram matrix is. Only lower triangles are kept."""
+        size, lanes = self.padded_lanes, np.arange(self.lanes)
+        starts = self.total_size - size**2 * np.arange(self.gram_count, 0, -1)
+        return np.asarray(
+            starts[:, None, None] + size * np.maximum.outer(lanes, lanes) + np.minimum.outer(lanes, lanes)
+        )
 
 
 class Frame:
@@ -113,44 +135,52 @@ class Frame:
 
     def __init__(self, kernel: Kernel, parameters: Array, states: Array, inputs: Sequence[Array], samples: int) -> None:
         runs = len(parameters)
-        inputs = inputs[: kernel.input_count]
-        sizes = [samples * (runs * LANES if i in kernel.wide_inputs else 1) for i in range(kernel.input_count)]
-        sizes += [runs * kernel.parameter_size, runs * kernel.state_size]
-        for array, size in zip((*inputs, parameters, states), sizes, strict=True):
-            if array.size < size or array.dtype != np.float64 or not array.flags.c_contiguous:
-                raise TypeError("A kernel needs contiguous float64 arrays of the sizes it was compiled for.")
-        self.kernel, self.parameters, self.states, self.inputs = kernel, parameters, states, inputs
+        self.kernel, self.parameters, self.states = kernel, parameters, states
+        self.inputs = inputs = inputs[: kernel.input_count]
+        if len(inputs) < kernel.input_count:
+            raise TypeError(f"The kernel reads {kernel.input_count} inputs.")
         self.outputs = np.empty((kernel.output_count, runs * width(kernel.spread), samples))
         """Indexed by output, run and sample."""
-        self._jacobians = np.empty((kernel.jacobian_count, kernel.padded_lanes // LANES, runs, LANES, samples))
         self._sums = np.zeros((runs, kernel.total_size))
         self._scratch = np.empty(kernel.scratch_size + LANES)
-        line = 8 * LANES
-        words = [
+        self.words = words = [
             samples,
             runs,
-            *map(_address, (parameters, states, self._sums)),
-            -(-_address(self._scratch) // line) * line,
+            _checked_address(parameters, runs * kernel.parameter_size),
+            _checked_address(states, runs * kernel.state_size),
+            _address(self._sums),
+            -(-_address(self._scratch) // _CACHE_LINE) * _CACHE_LINE,
         ]
-        assert len(words) == len(FRAME_HEAD)
-        words += [
-            *map(_address, inputs),
-            *_row_addresses(self.outputs, 1),
-            *_row_addresses(self._jacobians, 2),
-        ]
-        self.words = np.array(words, dtype=np.int64)
-        self._argument = _address(self.words) if samples and runs else None
+        for number, column in enumerate(inputs):
+            words.append(_checked_address(column, samples * runs * LANES if number in kernel.wide_inputs else samples))
+        if kernel.output_count:
+            words += _row_addresses(self.outputs)
+        if kernel.jacobian_count:
+            self._jacobians = np.empty((kernel.jacobian_count * kernel.padded_lanes // LANES, runs, LANES, samples))
+            words += _row_addresses(self._jacobians)
+        words += _EVERY_SAMPLE
 
     def advance(self) -> None:
-        if self._argument is not None:
-            self.kernel.function(self._argument)
+        """A long run returns to Python many times a second, so that Ctrl-C is heard."""
+        kernel, (samples, runs, *_) = self.kernel, self.words
+        if runs:
+            stride = (1 + _WORK_BETWEEN_RETURNS // (kernel.work * runs * CHUNK)) * CHUNK
+            for first in range(0, samples, stride):
+                kernel.function(kernel.pack(*self.words[:-2], first, first + stride))
+
+    def repeater(self) -> Callable[[], None]:
+        """`advance` at the cost of one foreign call, for a frame of a few samples. It keeps the GIL."""
+        return partial(ctypes.PYFUNCTYPE(None, ctypes.c_char_p)(self.kernel.address), self.kernel.pack(*self.words))
 
     @property
     def jacobians(self) -> Array:
         """Indexed by value, run, lane and sample. With one run, this is a view of what the kernel writes."""
-        count, groups, runs, _, samples = self._jacobians.shape
-        by_run = self._jacobians.swapaxes(1, 2).reshape(count, runs, groups * LANES, samples)
-        return by_run[:, :, : self.kernel.lanes]
+        kernel, (samples, runs, *_) = self.kernel, self.words
+        count, size = kernel.jacobian_count, kernel.padded_lanes
+        if not count:
+            return np.empty((0, runs, kernel.lanes, samples))
+        by_run = self._jacobians.reshape(count, size // LANES, runs, LANES, samples).swapaxes(1, 2)
+        return by_run.reshape(count, runs, size, samples)[:, :, : kernel.lanes]
 
     @property
     def totals(self) -> Array:
@@ -161,24 +191,28 @@ class Frame:
     def gradients(self) -> Array:
         """Indexed by run, value and lane."""
         kernel = self.kernel
-        flat = self._sums[:, kernel.total_count :][:, : kernel.gradient_count * kernel.padded_lanes]
+        flat = self._sums[:, kernel.total_count : kernel.total_count + kernel.gradient_count * kernel.padded_lanes]
         return flat.reshape(len(flat), kernel.gradient_count, kernel.padded_lanes)[:, :, : kernel.lanes]
 
     @property
     def grams(self) -> Array:
         """Indexed by run, matrix, lane and lane."""
-        kernel, size = self.kernel, self.kernel.padded_lanes
-        flat = self._sums[:, kernel.total_size - kernel.gram_count * size**2 :]
-        lower = flat.reshape(len(flat), kernel.gram_count, size, size)[..., : kernel.lanes, : kernel.lanes]
-        return np.where(kernel.lower_triangle, lower, lower.swapaxes(2, 3))
+        return self._sums.take(self.kernel.gram_places, axis=1)
 
 
-def _address(array: NDArray[np.generic]) -> int:
-    return int(array.__array_interface__["data"][0])
+def _address(array: Array) -> int:
+    """What PyArray_DATA reads: the field after the object's header. `array.ctypes` takes ten times as long."""
+    return _word_at(id(array) + object.__basicsize__).value
 
 
-def _row_addresses(array: Array, axes: int) -> list[int]:
-    """The address of each entry along the first axes."""
-    count = array.shape[0] * (array.shape[1] if axes == 2 else 1)
-    start = _address(array) if count else 0
-    return [start + row * array.strides[axes - 1] for row in range(count)]
+def _checked_address(array: Array, size: int) -> int:
+    if not (
+        isinstance(array, np.ndarray) and array.size >= size and array.dtype == _FLOAT and array.flags.c_contiguous
+    ):
+        raise TypeError("A kernel needs contiguous float64 arrays of the sizes it was compiled for.")
+    return _address(array)
+
+
+def _row_addresses(array: Array) -> list[int]:
+    start, stride = _address(array), array.strides[0]
+    return [start + row * stride for row in range(len(array))]

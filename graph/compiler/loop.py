@@ -1,7 +1,8 @@
 """The loop over runs, chunks and samples that surrounds a program's step."""
 
 import platform
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 
@@ -11,11 +12,16 @@ from .gram import gram_address
 from .instructions import Table, Writer, type_of
 
 FRAME_HEAD = ("samples", "runs", "all_parameters", "all_states", "all_totals", "scratch")
-"""A loop takes one array of 64-bit words: these, then the address of each input and of each output."""
+"""A loop takes one array of 64-bit words: these, the address of each input and of each output, and last the
+sample to begin at and one to stop before."""
 
-_CHUNK = 128
-"""Samples between updates of the Gram matrices, so that their rows stay in the nearest cache."""
+CHUNK = 4096
+"""Samples between updates of the totals. A run that is cut at multiples of this gives the same bits."""
+_GRAM_CHUNK = 128
+"""The same with Gram matrices, so that their rows stay in the nearest cache."""
 _SHORTEST_RING = 12
+_LONGEST_BLOCK = 400
+_MOST_IN_REGISTERS = 300
 _FLUSH_DENORMALS = 0x8040
 
 
@@ -24,6 +30,7 @@ class Step:
     """A program after differentiation. Each output and total is paired with whether it is wide."""
 
     parameter_size: int
+    lanes: int
     states: Sequence[Expr]
     updates: Sequence[Value]
     outputs: Sequence[tuple[Value, bool]]
@@ -77,16 +84,26 @@ class Loop:
         self._strides = self._lane_strides()
         for ring in rings:
             self._open_ring(ring)
+        self._crowded = sum(width(node.wide) for node in nodes if node.varying and node.operands) > _MOST_IN_REGISTERS
+        """Whether to keep states and constants in memory. LLVM is slow to find out that they do not fit in registers."""
+        waiting = defaultdict(list)
+        for state in plain:
+            waiting[step.updates[state.index] if self._crowded else None].append(state)
         for node in nodes:
             if node.operands:
                 self._write(node)
+                for state in waiting.pop(node, ()):
+                    self._carry(state)
         self._record_outputs()
         self._sum_totals()
         self._fill_grams()
-        for state in plain:
+        for state in chain(*waiting.values()):
             self._carry(state)
         self._close_rings(rings)
+        self.frame_size = len(FRAME_HEAD) + self.input_count + len(step.outputs) + 2
         self.text = self._assembled()
+        self.work = 1 + len(self._writer.body) + sum(len(gram[0]) for gram in step.grams) * step.lanes**2 // LANES
+        """Roughly, the instructions that one sample takes."""
 
     def _at(self, lines: list[str]) -> Writer:
         self._writer.lines = lines
@@ -112,7 +129,9 @@ class Loop:
     def _address(self, symbol: Expr) -> str:
         if symbol.op == "param":
             return self._at(self._writer.setup).offset("%parameters", symbol.index, symbol.wide)
-        ring = self._ring_of[symbol.index]
+        ring = self._ring_of.get(symbol.index)
+        if ring is None:
+            return self._at(self._writer.body).offset("%states", self.state_offsets[symbol.index])
         return self._at(self._writer.body).offset(ring.window, symbol.index - ring.first, ring.wide)
 
     def _fetch(self, value: Value) -> None:
@@ -125,7 +144,7 @@ class Loop:
         elif value.op == "input":
             pointer = self._column(value.index, LANES if value.wide else 0)
             register = writer.gather(pointer, self._strides) if value.wide else writer.load(pointer)
-        elif value.op == "state" and value.index not in self._ring_of:
+        elif value.op == "state" and value.index not in self._ring_of and not self._crowded:
             register = f"%state{value.index}"
         else:
             register = writer.load(self._address(value), value.wide)
@@ -136,17 +155,35 @@ class Loop:
         return self._writer.operand(value, wide)
 
     def _write(self, node: Expr) -> None:
-        lookup = node.op in ("pick", "count_below")
-        for operand in node.operands[:1] if lookup else node.operands:
-            self._fetch(operand)
-        table = self._table(node.operands[1:]) if lookup else None
-        writer = self._at(self._writer.body if node.varying else self._writer.setup)
-        if table is None:
-            writer.registers[node] = writer.operation(node)
-        elif node.op == "pick":
-            writer.registers[node] = writer.pick(table, node.operands[0])
+        writer, operands = self._writer, node.operands
+        lines = writer.body if node.varying else writer.setup
+        if node.op == "dot":
+            tables = self._table(operands[: len(operands) // 2]), self._table(operands[len(operands) // 2 :])
+            register = self._at(lines).dot(*tables)
+        elif node.op in ("pick", "count_below"):
+            self._fetch(operands[0])
+            table = self._table(operands[1:])
+            self._at(lines)
+            register = (
+                writer.pick(table, operands[0])
+                if node.op == "pick"
+                else writer.count_below(table, operands[0], node.wide)
+            )
         else:
-            writer.registers[node] = writer.count_below(table, node.operands[0], node.wide)
+            if self._crowded and node.varying:
+                operands = tuple(map(self._reloaded, operands))
+            for operand in operands:
+                self._fetch(operand)
+            register = self._at(lines).operation(Expr(node.op, operands))
+        writer.registers[node] = register
+
+    def _reloaded(self, value: Value) -> Value:
+        """A stand-in that reads a constant of the run from memory, at the place where it is used."""
+        if type(value) is not Expr or value.varying or value.op == "unit":
+            return value
+        pointer, stand_in = self._table([value]).pointer, Expr("input", wide=value.wide)
+        self._writer.registers[stand_in] = self._at(self._writer.body).load(pointer, value.wide)
+        return stand_in
 
     def _table(self, entries: Sequence[Value]) -> Table:
         key = tuple(id(entry) if type(entry) is Expr else entry.hex() for entry in entries)
@@ -185,7 +222,7 @@ class Loop:
         for number, (term, wide) in enumerate(self._step.totals):
             kind, value = type_of(wide), self._operand(term, wide)
             total = self._at(self._writer.body).emit(f"fadd contract {kind} %total{number}, {value}")
-            self._phis.append(f"%total{number} = phi {kind} [zeroinitializer, %chunk], [{total}, %sample]")
+            self._phis.append(f"%total{number} = phi {kind} [zeroinitializer, %chunk], [{total}, %sample.end]")
             writer = self._at(self._chunk_end)
             pointer = writer.offset("%totals", self._total_offsets[number])
             writer.store(writer.emit(f"fadd {kind} {writer.load(pointer, wide)}, {total}"), pointer, wide)
@@ -193,24 +230,28 @@ class Loop:
     def _fill_grams(self) -> None:
         for offset, groups in zip(self._total_offsets[len(self._step.totals) :], self._step.grams, strict=True):
             rows = len(groups[0])
-            buffer = self._reserve(len(groups) * _CHUNK * rows * LANES)
+            buffer = self._reserve(len(groups) * _GRAM_CHUNK * rows * LANES)
             writer = self._at(self._writer.body)
             start = writer.offset(buffer, writer.emit(f"mul i64 %within, {rows}"), wide=True)
             for number, group in enumerate(groups):
                 for row, entry in enumerate(group):
                     value = self._operand(entry, wide=True)
-                    pointer = self._at(writer.body).offset(start, number * _CHUNK * rows + row, wide=True)
+                    pointer = self._at(writer.body).offset(start, number * _GRAM_CHUNK * rows + row, wide=True)
                     writer.store(value, pointer, wide=True)
             filled = self._at(self._chunk_end).emit(f"mul i64 %length, {rows}")
-            arguments = f"ptr {buffer}, i64 {filled}, i64 {_CHUNK * rows}, i64 {len(groups)}"
+            arguments = f"ptr {buffer}, i64 {filled}, i64 {_GRAM_CHUNK * rows}, i64 {self._step.lanes}"
             matrix = writer.offset("%totals", offset)
             writer.lines.append(f"call void inttoptr (i64 {gram_address()} to ptr)({arguments}, ptr {matrix})")
 
     def _carry(self, state: Expr) -> None:
         value = self._operand(self._step.updates[state.index], state.wide)
+        if self._crowded:
+            self._fetch(state)  # Later equations may still read the old value.
+            self._writer.store(value, self._address(state), state.wide)
+            return
         writer = self._at(self._chunk_start)
         start = writer.load(writer.offset("%states", self.state_offsets[state.index]), state.wide)
-        self._phis.append(f"%state{state.index} = phi {type_of(state.wide)} [{start}, %chunk], [{value}, %sample]")
+        self._phis.append(f"%state{state.index} = phi {type_of(state.wide)} [{start}, %chunk], [{value}, %sample.end]")
         self._at(self._chunk_end).store(value, writer.offset("%states", self.state_offsets[state.index]), state.wide)
 
     def _find_rings(self) -> list[_Ring]:
@@ -248,8 +289,8 @@ class Loop:
             window = writer.offset(ring.buffer, moved, ring.wide)
             for half in (0, ring.size):
                 writer.store(value, writer.offset(window, half, ring.wide), ring.wide)
-            self._chunk_start.insert(0, f"{head}.start = phi i64 [0, %run.start], [{moved}, %chunk.end]")
-            self._phis.append(f"{head} = phi i64 [{head}.start, %chunk], [{moved}, %sample]")
+            self._chunk_start.insert(0, f"{head}.start = phi i64 [0, %run.ready], [{moved}, %chunk.end]")
+            self._phis.append(f"{head} = phi i64 [{head}.start, %chunk], [{moved}, %sample.end]")
             self._copy_ring(ring, self._at(self._run_end).offset("%states", self.state_offsets[ring.first]), window)
 
     def _float_mode(self) -> tuple[list[str], list[str]]:
@@ -270,6 +311,10 @@ class Loop:
         enter, leave = self._float_mode()
         for word, name in enumerate(FRAME_HEAD):
             enter.append(f"%{name} = load {'i64' if word < 2 else 'ptr'}, ptr {self._at(enter).offset('%frame', word)}")
+        for word, name in enumerate(("begin", "limit"), self.frame_size - 2):
+            enter.append(f"%{name} = load i64, ptr {self._at(enter).offset('%frame', word)}")
+        enter.append("%never = icmp slt i64 %samples, 0")
+        enter.append("%end = call i64 @llvm.umin.i64(i64 %samples, i64 %limit)")
         sizes = {
             "parameters": self._step.parameter_size,
             "states": self.state_size,
@@ -284,22 +329,24 @@ class Loop:
             "%run = phi i64 [0, %entry], [%run.next, %run.end]",
             *(f"%{name} = getelementptr [{size} x double], ptr %all_{name}, i64 %run"
               for name, size in sizes.items()),
-            *self._writer.setup, "br label %chunk",
+            *_in_blocks(self._writer.setup, "setup"), "br label %run.ready",
+            "run.ready:", "br label %chunk",
             "chunk:",
-            "%first = phi i64 [0, %run.start], [%k.next, %chunk.end]",
+            "%first = phi i64 [%begin, %run.ready], [%k.next, %chunk.end]",
             *self._chunk_start,
-            "%left = sub i64 %samples, %first",
-            f"%length = call i64 @llvm.umin.i64(i64 %left, i64 {_CHUNK if self._step.grams else 2**12})",
+            "%left = sub i64 %end, %first",
+            f"%length = call i64 @llvm.umin.i64(i64 %left, i64 {_GRAM_CHUNK if self._step.grams else CHUNK})",
             "%last = add i64 %first, %length", "br label %sample",
             "sample:",
-            "%k = phi i64 [%first, %chunk], [%k.next, %sample]", *self._phis,
+            "%k = phi i64 [%first, %chunk], [%k.next, %sample.end]", *self._phis,
             "%within = sub i64 %k, %first",
-            *self._writer.body,
+            *_in_blocks(self._writer.body, "body"), "br label %sample.end",
+            "sample.end:",
             "%k.next = add i64 %k, 1",
             "%more.samples = icmp ult i64 %k.next, %last",
             "br i1 %more.samples, label %sample, label %chunk.end",
             "chunk.end:", *self._chunk_end,
-            "%more.chunks = icmp ult i64 %k.next, %samples",
+            "%more.chunks = icmp ult i64 %k.next, %end",
             "br i1 %more.chunks, label %chunk, label %run.end",
             "run.end:", *self._run_end,
             "%run.next = add i64 %run, 1",
@@ -308,3 +355,11 @@ class Loop:
             "done:", *leave, "ret void", "}",
         ]  # fmt: skip
         return "\n".join(lines)
+
+
+def _in_blocks(lines: Sequence[str], name: str) -> Iterator[str]:
+    """The lines, broken up by exits that are never taken. LLVM's time grows with the square of a block's length."""
+    for first in range(0, len(lines), _LONGEST_BLOCK):
+        if first:
+            yield from (f"br i1 %never, label %done, label %{name}{first}", f"{name}{first}:")
+        yield from lines[first : first + _LONGEST_BLOCK]

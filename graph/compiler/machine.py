@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 _ATTRIBUTES = 'attributes #0 = { nounwind "prefer-vector-width"="512" "min-legal-vector-width"="512" }'
-_LONGEST_OPTIMISED = 12_000
+_LONGEST_OPTIMISED = 40_000
 """In lines. The optimising back end takes time that grows with the square of a loop's length."""
 
 
@@ -13,21 +13,27 @@ class MachineCode:
     """The compiled function `run`. Its memory is freed with this object."""
 
     def __init__(self, text: str) -> None:
-        llvm, processor, features = _host()
-        level = 2 if text.count("\n") <= _LONGEST_OPTIMISED else 0
-        target = llvm.Target.from_triple(llvm.get_process_triple())
-        machine = target.create_target_machine(cpu=processor, features=features, opt=level, jit=True)
+        llvm, generator = _host()[0], _shared_machine(2 if text.count("\n") <= _LONGEST_OPTIMISED else 0)
         # A context of its own, since the shared one would keep every module's constants for good.
-        self._context = llvm.create_context()
-        module = llvm.parse_assembly(f"{text}\n{_ATTRIBUTES}", self._context)
-        self._engine = llvm.create_mcjit_compiler(module, machine)
-        self._engine.finalize_object()
+        with llvm.create_context() as context, llvm.parse_assembly(f"{text}\n{_ATTRIBUTES}", context) as module:
+            code = generator.emit_object(module)
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(0))
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self.address: int = self._engine.get_function_address("run")
 
-    def __del__(self) -> None:
-        # The engine owns a module of the context, so it must go first.
-        if engine := getattr(self, "_engine", None):
-            engine.close()
+
+def has_wide_registers() -> bool:
+    return "+avx512f" in _host()[2]
+
+
+def _machine(level: int) -> Any:
+    llvm, processor, features = _host()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(cpu=processor, features=features, opt=level, jit=True)
+
+
+# A machine builds its tables at first use, which takes a fifth of a small compilation. An engine consumes its own.
+_shared_machine = cache(_machine)
 
 
 @cache

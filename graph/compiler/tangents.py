@@ -1,7 +1,7 @@
 """Forward differentiation through time, with one SIMD lane for each direction."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -24,6 +24,25 @@ class Tangents:
     """For each group of lanes, the wide derivative of each of `program.differentiated()`."""
 
 
+class Dependence:
+    """The values that some ends are computed from, at this sample or earlier, through the chosen operands."""
+
+    def __init__(self, updates: Sequence[Value], ends: Iterable[Value], operands: Callable[[Expr], Any]) -> None:
+        def sources(node: Expr) -> list[Expr]:
+            found = [updates[node.index]] if node.op == "state" else operands(node)
+            return [value for value in found if type(value) is Expr]
+
+        self.needed = _closure([value for value in ends if type(value) is Expr], sources)
+        self._readers = defaultdict(list)
+        for node in self.needed:
+            for source in sources(node):
+                self._readers[source].append(node)
+
+    def reached_by(self, symbols: Iterable[Expr]) -> set[Expr]:
+        """Those of them that depend on these symbols."""
+        return _closure(symbols, self._readers.__getitem__)
+
+
 def differentiate(program: Program) -> Tangents:
     """Each group of lanes gets tangents only for the values that it reaches, so sparse graphs stay cheap."""
     result = Tangents([], [], [], [])
@@ -31,21 +50,15 @@ def differentiate(program: Program) -> Tangents:
     if not program.lanes:
         return result
 
-    def sources(node: Expr) -> list[Expr]:
-        found = [program.updates[node.index]] if node.op == "state" else moving_operands(node)
-        return [value for value in found if type(value) is Expr]
-
-    needed = _closure([value for value in wanted if type(value) is Expr], sources)
-    readers = defaultdict(list)
-    for node in needed:
-        for source in sources(node):
-            readers[source].append(node)
+    dependence = Dependence(program.updates, wanted, moving_operands)
     position = {node: number for number, node in enumerate(ordered(chain(wanted, program.updates)))}
 
     for first in range(0, len(program.lanes), LANES):
         group = program.lanes[first : first + LANES]
-        lane_of = {symbol: lane for lane, symbols in enumerate(group) for symbol in symbols if symbol in needed}
-        reached = _closure(lane_of, readers.__getitem__)
+        lane_of = {
+            symbol: lane for lane, symbols in enumerate(group) for symbol in symbols if symbol in dependence.needed
+        }
+        reached = dependence.reached_by(lane_of)
         states = sorted((node for node in reached if node.op == "state"), key=lambda node: node.index)
         tangents: dict[Any, Tangent] = {}
         for state in states:
