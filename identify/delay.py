@@ -18,13 +18,17 @@ _MEMORY = 10
 _POWERS = 3
 _MOST_SAMPLES = 50_000
 _FEWEST_SAMPLES = 20
-_RIDGE = 1e-7
+_RIDGE, _FLOOR, _RCOND = 1e-7, 1e-10, 1e-4
+_CAUTION = 1.3
+"""Times the penalty of BIC, since each of many idle lags has its chance to pass."""
 
 
 @overload
-def estimate_delay(data: Any, input: str, output: str, *, max_delay: int | None = None) -> int: ...  # type: ignore[overload-overlap]
+def estimate_delay(data: Any, input: str = ..., output: str = ..., *, max_delay: int | None = ...) -> int: ...
 @overload
-def estimate_delay(data: Any, input: Sequence[str], output: str, *, max_delay: int | None = None) -> dict[str, int]: ...
+def estimate_delay(
+    data: Any, input: list[str] | tuple[str, ...], output: str = ..., *, max_delay: int | None = ...
+) -> dict[str, int]: ...
 def estimate_delay(
     data: Any, input: str | Sequence[str] = "u", output: str = "y", *, max_delay: int | None = None
 ) -> int | dict[str, int]:
@@ -77,14 +81,17 @@ def onsets(records: Sequence[Record], inputs: Sequence[str], output: str, max_de
     longest = max(record.samples for record in records)
     limit = longest // 3 if max_delay is None else whole_number(max_delay, "max_delay")
     limit = min(limit, longest // 2)
-    records = [record[: max(_MOST_SAMPLES, 4 * limit * (max_delay is not None))] for record in records]
+    length = _MOST_SAMPLES if max_delay is None else max(_MOST_SAMPLES, 4 * limit)
+    records, limit = [record[:length] for record in records], min(limit, length // 3)
     table = _Lags([record.samples for record in records])
     y, *signals = (np.concatenate([record[name] for record in records]) for name in (output, *inputs))
     bases = [_powers(signal) for signal in signals]
     seen = ~np.isnan(y)
+    # In a gap the last reading stands in, though only as a regressor.
     y = y[np.maximum.accumulate(np.where(seen, np.arange(len(y)), seen.argmax()))]
     y = (y - y.mean()) / (y.std() or 1.0)
     memory = int(np.clip(seen.sum() // 40, 2, _MEMORY))
+    # The cross-correlation of the whitened signals finds the response. A regression then finds where it begins.
     surprise = table.innovation(y, memory) * seen
     peaks = [_strongest_lag(surprise, [table.innovation(x, memory) for x in z], limit) for z in bases]
     windows = [range(peak + memory, max(peak - 4 * memory, 0) - 1, -1) for peak in peaks]
@@ -114,7 +121,7 @@ class _Lags:
         rows = np.arange(len(signal))
         past = np.array([np.ones(len(rows)), *self.of(signal, range(1, memory + 1), rows)]).T
         past, signal = past * (self.age >= memory)[:, None], signal * (self.age >= memory)
-        left: Array = signal - past @ np.linalg.lstsq(past, signal, rcond=1e-4)[0]
+        left: Array = signal - past @ np.linalg.lstsq(past, signal, rcond=_RCOND)[0]
         return left / (left.std() or 1.0)
 
 
@@ -144,11 +151,11 @@ def _lags_needed(target: Array, known: Sequence[Array], groups: Array) -> int:
     if columns.shape[1] > samples / 2 and width > 1:
         return 0
     ridge = _RIDGE * math.sqrt(samples) * np.eye(columns.shape[1])
-    explained = np.linalg.qr(np.vstack([columns, ridge]), mode="r")[:, -1] ** 2
-    left = np.cumsum(explained[::-1])[::-1][len(known) :: width] + 1e-10 * samples
+    explained = np.asarray(np.linalg.qr(np.vstack([columns, ridge]), mode="r"))[:, -1] ** 2
+    left = np.cumsum(explained[::-1])[::-1][len(known) :: width] + _FLOOR * samples
     taken = np.arange(count + 1)
     spare = np.maximum(samples - len(known) - width * taken, 1)
-    gains = spare[1:] * np.log(left[:-1] / left[1:]) - 1.3 * width * math.log(samples)
+    gains = spare[1:] * np.log(left[:-1] / left[1:]) - _CAUTION * width * math.log(samples)
     # The window reaches past the end of the response, and the idle lags there are no evidence against it.
     evidence = np.concatenate([[0.0], np.cumsum(gains)])
     return int(np.argmax(evidence - np.minimum.accumulate(evidence))) if gains.max() > 0 else 0

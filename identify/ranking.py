@@ -172,6 +172,7 @@ def fitted(
     workers: int,
     progress: Progress,
 ) -> list[Candidate]:
+    """A row for each named pair of identifier and model, in the order given."""
     tasks = [partial(_assessed, name, *entry, taps, training, trials) for name, entry in entries.items()]
     rows: list[Candidate] = []
     for name, row in zip(entries, run_all(tasks, workers, progress), strict=True):
@@ -195,7 +196,8 @@ def _assessed(
     # A fit may leave its first samples out, so its likelihood is brought to the full count.
     cost = max(-fit.log_likelihood * count / fit.samples, lowest_cost(readings) if exact else -math.inf)
     bic = 2 * cost + fit.unknowns * math.log(count)
-    return Candidate(name, fit, *(math.inf if math.isnan(x) else x for x in (bic, rmse)))
+    bic, rmse = (math.inf if math.isnan(x) else x for x in (bic, rmse))
+    return Candidate(name, fit, bic, rmse)
 
 
 def lowest_cost(readings: Sequence[Array]) -> float:

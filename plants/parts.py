@@ -98,7 +98,7 @@ def _in_series(blocks: Mapping[str, Block], first: str = "u") -> dict[str, Block
     return {key: block(wire) for (key, block), wire in zip(blocks.items(), [first, *blocks], strict=False)}
 
 
-def _total(*signals: str) -> Block:
+def total(*signals: str) -> Block:
     return Sum("+" * len(signals))(*signals)
 
 
@@ -115,7 +115,7 @@ def _graph(blocks: Mapping[str, Block], options: Options) -> SignalGraph:
 def output_error(chain: Mapping[str, Block], ar: Terms, ma: Terms, **options: Unpack[Options]) -> SignalGraph:
     """y = the chain's output + offset + v"""
     added = _offset(chain.values(), options.get("offset")) | _noise(chain.values(), ar, ma, options.get("std"))
-    return _graph(_in_series(chain) | added | {"y": _total([*chain][-1], *added)}, options)
+    return _graph(_in_series(chain) | added | {"y": total([*chain][-1], *added)}, options)
 
 
 def equation_error(
@@ -125,7 +125,7 @@ def equation_error(
     parts = [*ahead.values(), linear]
     added = _offset(parts, options.get("offset")) | _noise(parts, ar, ma, options.get("std"))
     chain = _in_series({**ahead, "x": TransferFunction(linear.b)})
-    ending = {"s": _total("x", *added), "y": TransferFunction((1.0,), linear.a)("s")}
+    ending = {"s": total("x", *added), "y": TransferFunction((1.0,), linear.a)("s")}
     return _graph(chain | added | ending, options)
 
 
@@ -144,4 +144,4 @@ def fed_back(
         _noise(loop.values(), ar, ma, options.get("std")),
     )
     closed = {**added, key: Sum("+-" + "+" * len(added))(*wires, *added), **loop}
-    return _graph(closed | noise | {"y": _total(output, *noise)}, options)
+    return _graph(closed | noise | {"y": total(output, *noise)}, options)

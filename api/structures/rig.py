@@ -9,18 +9,20 @@ from ..blocks import ARMANoise, Block, Constant, Free, Input, Spline, Sum, Trans
 from ..blocks.errors import BlockidError, listing
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
-from ..plants.parts import curve
+from ..plants.parts import curve, total
 from .structure import Structure
 
 _RESERVED = str.maketrans(".[]", "_()")
 
 
-def _added(*signals: str) -> Block:
-    return Sum("+" * len(signals))(*signals)
+def _shape(structure: Structure) -> Block:
+    return Spline.unknown(structure.knots) if structure.knots else curve(structure.powers[-1], structure.powers[0])
 
 
 @dataclass(frozen=True)
 class Rig:
+    """The measured signals, round which every structure is built."""
+
     taps: Mapping[str, str]
     """The column of each input and, last, of the output. A signal has its column's name, but for ".[]"."""
     levels: Mapping[str, float]
@@ -58,8 +60,6 @@ class Rig:
         blocks: dict[str, Block] = dict.fromkeys(wires, Input())
         kind, filters, curves = structure.kind, self.filters(structure), self.curves(structure)
         linear = [TransferFunction.unknown(x.nb, x.na, x.delay) for x in structure.filters]
-        shape = Spline.unknown(structure.knots) if structure.knots else None
-        shape = shape or (curve(structure.powers[-1], structure.powers[0]) if curves else Input())
 
         def put(key: str, block: Block) -> str:
             blocks[key] = block
@@ -72,19 +72,19 @@ class Rig:
         # A spline has a constant of its own.
         added = [] if structure.knots else [put(self.key("offset"), Constant(Free()))]
         if kind == "hammerstein":
-            wires = [put(key, shape(wire)) for key, wire in zip(curves, wires, strict=True)]
+            wires = [put(key, _shape(structure)(wire)) for key, wire in zip(curves, wires, strict=True)]
         if kind == "feedback":
             wires[0] = put(self.key("s"), Sum("+-" + "+" * len(added))(wires[0], curves[0], *added))
             added = []
         wires = [put(key, block(wire)) for key, block, wire in zip(filters, linear, wires, strict=False)]
         if kind in ("wiener", "sandwich", "feedback"):
-            wires = [put(self.key("x"), _added(*wires))] if len(wires) > 1 else wires
-            put(curves[0], shape(*wires))
+            wires = [put(self.key("x"), total(*wires))] if len(wires) > 1 else wires
+            put(curves[0], _shape(structure)(*wires))
             wires = wires if kind == "feedback" else curves
         if kind == "sandwich":
             wires = [put(filters[-1], linear[-1](*wires))]
         noise = put(self.key("v"), ARMANoise.unknown(structure.ar, structure.ma))
-        return blocks | {output: _added(*wires, *level(output), *added, noise)}
+        return blocks | {output: total(*wires, *level(output), *added, noise)}
 
 
 def _operating_point(values: Array) -> float:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..blocks.errors import BlockidError
 from ..graph import Record
 from ..graph.compiler import Array
 from ..identify.descent import Descent
@@ -19,7 +20,7 @@ from ..identify.progress import Progress
 from ..identify.ranking import lowest_cost
 from ..identify.start import cold_start
 from ..identify.taps import Taps
-from .carry import Sketch, nearby_starts, with_delay_in_front
+from .carry import Sketch, nearby_starts, polynomials, with_delay_in_front
 from .rig import Rig
 from .structure import Limits, Structure
 
@@ -64,6 +65,8 @@ def explore(bench: Bench, structure: Structure, starts: Values, effort: float, s
         structure, values = found[0].structure, found[0].values
         if not envelope.confines:
             break
+    if not sketches:
+        raise BlockidError("The model diverges on this data.")
     return sketches
 
 
@@ -82,6 +85,7 @@ class _Envelope:
     def walk(self, structure: Structure, values: Values) -> list[Sketch]:
         parameters = {name: x for name, x in values.items() if name in self.problem.graph.params}
         descent = self._descent(structure, [parameters])
+        # The envelope's states mean other things than those that came with the values, so they are found first.
         active, descent.active = descent.active, self.problem.is_state
         descent.run(2, _TOLERANCE).active = active
         tried = {structure: descent.run(2 * _STEPS, _TOLERANCE)}
@@ -91,7 +95,7 @@ class _Envelope:
         while (better := self._improvement(structure, tried)) is not None:
             structure = better
         self.confines = structure != start and self._touches_edge(structure)
-        ranked = sorted(tried, key=lambda x: self._bic(x, tried[x].cost[0]))[: 1 + _RUNNERS_UP]
+        ranked = sorted(tried, key=lambda x: self._bic(x, tried[x]))[: 1 + _RUNNERS_UP]
         wires = [self.problem.graph[key].inputs[0] for key in self.bench.rig.curves(structure)[:1]]
         signal = self.problem.traces(tried[structure].thetas, wires)[0, 0] if wires else np.zeros(1)
         return [self._sketch(x, tried[x], signal) for x in ranked if math.isfinite(tried[x].cost[0])]
@@ -105,23 +109,23 @@ class _Envelope:
     def _improvement(self, current: Structure, tried: dict[Structure, Descent]) -> Structure | None:
         """The first neighbour with a lower BIC, trying them in the order that one Newton step predicts."""
         bench, values = self.bench, self.problem.values(tried[current].best)
-        bar = self._bic(current, tried[current].cost[0])
+        bar = self._bic(current, tried[current])
         options = {
             x: self._descent(x, list(nearby_starts(bench.rig, current, values, x, bench.frequencies)))
             for x in current.neighbours()
             if x.is_within(bench.limits) and self.structure.holds(x)
             if x not in tried or x.size < current.size
         }
-        predicted = {x: self._bic(x, self._reachable_cost(descent)) for x, descent in options.items()}
+        predicted = {x: self._reachable_bic(x, descent) for x, descent in options.items()}
         for option in sorted(options, key=predicted.__getitem__)[:_TRIES]:
             if predicted[option] > bar + _HOPELESS:
                 break
             descent = options[option].run(4, _TOLERANCE).keep(1)
-            if self._bic(option, self._reachable_cost(descent)) < bar + 2:
+            if self._reachable_bic(option, descent) < bar + 2:
                 descent.run(_STEPS, _TOLERANCE)
-            if option not in tried or descent.cost[0] < tried[option].cost[0]:
+            if option not in tried or self._bic(option, descent) < self._bic(option, tried[option]):
                 tried[option] = descent
-            if self._bic(option, descent.cost[0]) < bar - _TOLERANCE:
+            if self._bic(option, descent) < bar - _TOLERANCE:
                 return option
         return None
 
@@ -142,20 +146,34 @@ class _Envelope:
         fields.append((f"{rig.key('v')}.ma", range(whole.ma + 1), range(structure.ma + 1)))
         return [f"{field}[{index}]" for field, wide, own in fields for index in wide if index not in own]
 
-    def _reachable_cost(self, descent: Descent) -> float:
+    def _reachable_bic(self, structure: Structure, descent: Descent) -> float:
         """The cost is n/2 ln(sum of squares), and the Newton step predicts the fall in that sum."""
         rows = np.flatnonzero(np.isfinite(descent.cost))
         if not len(rows):
             return math.inf
         with np.errstate(all="ignore"):
             share = 2 * descent.newton_steps(rows, np.full(len(rows), 1e-8))[1] / self.count
-        return float((descent.cost[rows] + self.count / 2 * np.log(np.fmax(1 - share, 1e-9))).min())
+        costs = descent.cost[rows] + self.count / 2 * np.log(np.fmax(1 - share, 1e-9))
+        return 2 * max(float(costs.min()), self.floor) + self._penalty(structure, descent)
 
-    def _bic(self, structure: Structure, cost: float) -> float:
-        return 2 * max(cost, self.floor) + structure.size * math.log(self.count)
+    def _bic(self, structure: Structure, descent: Descent) -> float:
+        return 2 * max(float(descent.cost[0]), self.floor) + self._penalty(structure, descent)
+
+    def _penalty(self, structure: Structure, descent: Descent) -> float:
+        """ln n for each parameter, and for each pole's initial state the logarithm of its transient's energy.
+
+        Otherwise a pole on or outside the unit circle, hidden by a zero, would fit a drift or a tone for nothing.
+        """
+        values, penalty = self.problem.values(descent.best), structure.size * math.log(self.count)
+        for key, orders in zip(self.bench.rig.filters(structure), structure.filters, strict=True):
+            radii = np.abs(np.roots(polynomials(values, key, orders)[1]))
+            # A loop may hold an unstable block in check.
+            growth = 0.0 if structure.kind == "feedback" else 2 * self.count * np.log(np.fmax(radii, 1.0))
+            penalty += float(np.sum(growth - np.log(np.fmax(1 - radii**2, 1 / self.count))))
+        return penalty
 
     def _sketch(self, structure: Structure, descent: Descent, curve_input: Array) -> Sketch:
         found, absent = self.problem.values(self.problem.with_noise_levels(descent.best)), self._absent(structure)
         values = {name: found[name] for name in self.problem.graph.params if name not in absent}
-        bic = self._bic(structure, descent.cost[0])
+        bic = self._bic(structure, descent)
         return Sketch(*with_delay_in_front(self.bench.rig, structure, values), bic, curve_input)

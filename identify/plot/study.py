@@ -18,16 +18,19 @@ def errors(study: Study, *, ax: Any = None) -> Any:
     Dots are whole fits. The line of a recursive identifier follows it through the longest record.
     """
     colours = _colours(study)
+    lengths = study.runs["samples"]
+    # The wild first estimates would squeeze all the rest.
+    history = study.history[study.history["samples"] >= min(lengths.min(), lengths.max() / 100)]
     levels = list(study.runs.groupby("noise", sort=False, dropna=False))
     axes, entries = panels(ax, 1, (4.0 + 2.0 / len(levels), 3.0), len(levels)), {}
     for panel, (level, runs) in zip(axes, levels, strict=True):
         for name, own in runs.groupby("identifier", sort=False):
-            path = _chosen(study.history, identifier=name, noise=level)
+            path = _chosen(history, identifier=name, noise=level)
             entries[name] = _error_curve(panel, own, path if len(path) else own, colours[name])
         bound = 100 * runs.groupby("samples")["bound"].first()
         if np.isfinite(bound).any():
             style = {"color": TRUTH, "linewidth": 1, "linestyle": (0, (4, 3)), "marker": "_"}
-            entries["Cramér-Rao bound"] = panel.plot(bound.index, bound, **style)[0]
+            entries["Cramér-Rao bound (RMS)"] = panel.plot(bound.index, bound, **style)[0]
         panel.set(xscale="log", yscale="log" if (runs["error"] > 0).any() else "linear")
         label(panel, x="samples", title=None if np.isnan(level) else f"noise {level:g}")
     limits = [limit for panel in axes for limit in panel.get_ylim()]
