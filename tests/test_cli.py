@@ -150,10 +150,11 @@ def test_a_number_can_mark_a_gap_in_any_format(fitted, suffix):
     assert fitted(f"model.json t.{suffix} --missing -9999 {QUICK}")["samples"] == 398
 
 
-def test_an_untidy_table_gives_the_same_fit(fitted):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_an_untidy_table_gives_the_same_fit(fitted, encoding):
     body = first_order(0).to_csv(index=False, header=False, sep=";", decimal=",", lineterminator=";\r\n")
     Path("untidy.csv").write_text(
-        f"Prüfstand 3\r\n\r\n TIME ; U ; Y ;\r\ns;V;°C;\r\n{body};;;\r\n", "utf-16", newline=""
+        f"Prüfstand 3\r\n\r\n TIME ; U ; Y ;\r\ns;V;°C;\r\n{body};;;\r\n", encoding, newline=""
     )
     assert fitted(f"model.json untidy.csv {QUICK}") == fitted(f"model.json run.csv {QUICK}")
 

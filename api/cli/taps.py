@@ -50,9 +50,8 @@ def input_and_output(record: Record) -> dict[str, str]:
         return {"u": named[0][0], "y": named[1][0]}
     moving = [name for name, values in record.items() if not _is_clock_or_constant(values, record.time)]
     if len(moving) != 2:
-        raise BlockidError(
-            f"The data has {listing(record)}. Say which is the input and which the output, with --taps INPUT OUTPUT."
-        )
+        cause = "too few of which look like signals" if len(moving) < 2 else "more than two of which change"
+        raise BlockidError(f"The data has {listing(record)}, {cause}. Name the columns with --taps INPUT OUTPUT.")
     first, second = sorted(moving, key=lambda name: (name in named[1]) - (name in named[0]))
     tell(f"Taking {first!r} as the input and {second!r} as the output. If not, give --taps INPUT OUTPUT.")
     return {"u": first, "y": second}
