@@ -118,7 +118,7 @@ class Conclusion:
                 return
             if sensor.kind == "cell":
                 counts = np.unique(readings, return_counts=True)[1]
-                baseline -= counts @ np.log(counts / len(readings))
+                baseline -= float(counts @ np.log(counts / len(readings)))
             else:
                 baseline += len(readings) * (math.log(readings.std() or 1e-300) + HALF_LOG_TWO_PI + 0.5)
         if baseline - self.cost < chance_gain(max(int((self.active & ~problem.is_state).sum()), 1)):

@@ -22,7 +22,7 @@ def lagged_products(later: Array, earlier: Array, lags: int) -> Array:
 def correlation_scores(later: Array, earlier: Array, lags: int) -> Array:
     """Each lag's correlation in standard deviations, were `later` uncorrelated noise whose size may vary."""
     spread = np.sqrt(lagged_products(later * later, earlier * earlier, lags))
-    return lagged_products(later, earlier, lags) / np.maximum(spread, 1e-300)  # type: ignore[no-any-return]
+    return lagged_products(later, earlier, lags) / np.maximum(spread, 1e-300)
 
 
 @dataclass(frozen=True)

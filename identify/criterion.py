@@ -84,13 +84,17 @@ class Criterion:
                 by_block.setdefault(block_of(layout.names[slot]), []).append(slot)
         self.lanes: list[list[Expr]] = []
         self.initial_names: list[str] = []
+        limits: list[list[float]] = []
         slots: list[int] = []
         owners: dict[int, int] = {}
         for key in flow_order(self.graph):
             self.lanes += [[equations.parameters[slot]] for slot in by_block.get(key, [])]
             slots += by_block.get(key, [])
             first = equations.spans[key].start
+            state_limits = wiring.blocks[key].state_limits(dt or 1.0)
             for group in wiring.blocks[key].initial_unknowns(dt or 1.0):
+                ends = zip(state_limits[group[0]], (-np.inf, np.inf), strict=True)
+                limits.append([end if isinstance(end, float) else endless for end, endless in ends])
                 self.lanes.append([equations.states[first + index] for index in group])
                 slots.append(len(layout.names) + len(self.initial_names))
                 owners |= dict.fromkeys((first + index for index in group), len(self.initial_names))
@@ -100,6 +104,8 @@ class Criterion:
                 f"The model has {len(slots)} unknowns, initial states included, and the limit is {MOST_LANES}. "
                 "Lower its orders, or fit it in parts."
             )
+        self.initial_bounds = np.reshape(limits, (-1, 2)).T
+        """A state that stepped past its block's limit would have no derivative to bring it back."""
         self.lane_slots = np.array(slots, dtype=int)
         self.initial_entries = np.array(list(owners), dtype=int)
         self.initial_owners = np.array(list(owners.values()), dtype=int)

@@ -63,16 +63,15 @@ class Descent:
         """Try one step for these rows, and return those that go on."""
         thetas, at, stiffness, damping = self.thetas[rows], self.at[rows], self.stiffness[rows], self.damping[rows]
         step, gain = self._steps(thetas, at, stiffness, damping)
-        if not (gain > tolerance).all():
+        if not (going := gain > tolerance).all():
             # Damping can hide a long flat valley, so a small gain counts only if the undamped one is small too.
-            undamped = self.newton_steps(rows)[1]
-            going = (gain > tolerance) | ((undamped > tolerance) & (gain > 1e-4 * tolerance))
-            if not going.all():
-                rows, thetas, stiffness, damping, step, gain = (
-                    x[going] for x in (rows, thetas, stiffness, damping, step, gain)
-                )
-            if not len(rows):
-                return rows
+            if (doubtful := ~going & (gain > 1e-4 * tolerance)).any():
+                going[doubtful] = self.newton_steps(rows[doubtful])[1] > tolerance
+            if not going.any():
+                return rows[going]
+            rows, thetas, stiffness, damping, step, gain = (
+                x[going] for x in (rows, thetas, stiffness, damping, step, gain)
+            )
         cost = self.cost[rows]
         trials = self.moved(thetas, step)
         new = self.problem.evaluate(trials)
@@ -113,8 +112,8 @@ class Descent:
         if problem.positive.any():
             growth = np.exp(np.clip(step / position, -_LARGEST_LOG_STEP, _LARGEST_LOG_STEP))
             target = np.where(problem.positive & (position > 0), position * growth, target)
-        thetas[..., problem.variables] = np.minimum(np.maximum(target, problem.lower), problem.upper)
-        return thetas
+        thetas[..., problem.variables] = target
+        return problem.confined(thetas)
 
     def _steps(self, thetas: Array, at: Evaluation, stiffness: Array, damping: Array) -> tuple[Array, Array]:
         """Solve (H + damping diag(H)) step = -gradient. Also returns the fall in cost that each step promises.

@@ -193,6 +193,10 @@ def _absorbs_offset(block: Block) -> bool:
 
 def traded_offsets(taps: Taps) -> Pins:
     """The offsets that other unknowns further on can cancel. They are held where they start."""
+    return taps.graph.derived(("offsets", taps.sensors), lambda: _traded_offsets(taps))
+
+
+def _traded_offsets(taps: Taps) -> Pins:
     graph, pins = taps.graph, Pins()
     blocks, reading = graph.wiring.blocks, graph.derived("readers", lambda: readers(graph))
     measured = {sensor.reading for sensor in taps.sensors}

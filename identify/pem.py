@@ -19,8 +19,8 @@ from .experiments import prepare
 from .fit import Fit
 from .gauge import Pins, normalise, traded_offsets
 from .likelihood import Loss
-from .offsets import missed_offset
-from .problem import Mask, Problem
+from .offsets import bare_values, missed_offset, with_offsets
+from .problem import Mask, Problem, Values
 from .progress import Progress
 from .start import cold_start
 from .start.stages import behind_jumps
@@ -43,6 +43,9 @@ class Solution:
     pins: Pins
     path: list[Array]
 
+    def conclusion(self) -> Conclusion:
+        return Conclusion(self.problem, self.theta, self.active, settled=self.settled)
+
 
 class PEM(Identifier):
     """Maximises the likelihood that follows from where the graph's noise and quantizer blocks sit."""
@@ -58,10 +61,8 @@ class PEM(Identifier):
 
     def estimate(self, taps: Taps, data: Any) -> Fit:
         taps, experiments, dt = prepare(taps, data)
-        solution = self.solve(Problem(taps, experiments, dt, self.loss))
+        solution, conclusion = self._checked(self.solve(Problem(taps, experiments, dt, self.loss)))
         problem, frozen = solution.problem, behind_jumps(solution.problem)
-        conclusion = Conclusion(problem, solution.theta, solution.active, settled=solution.settled)
-        conclusion.faults[:0] = missed_offset(conclusion, self.solve)
         remove_bias(conclusion)
         names = [name for name in problem.graph.layout.unknown_names() if name in taps.model.params]
         path = np.array([*solution.path, conclusion.theta])
@@ -77,14 +78,30 @@ class PEM(Identifier):
             notes.append(f"The first {problem.skip} samples are left out: they answer inputs from before the record.")
         return conclusion.fit(repr(self), solution.pins, history, notes)
 
+    def _checked(self, solution: Solution) -> tuple[Solution, Conclusion]:
+        """The solution and the verdict on it, after a search with an offset added where the data may have one."""
+        conclusion = solution.conclusion()
+        if not (widened := with_offsets(conclusion)):
+            return solution, conclusion
+        rival = self.solve(widened)
+        if missed_offset(conclusion, rival.problem, rival.theta):
+            # That search may just have been luckier, which shows if its result is as good without the offset.
+            second = self._polished(solution.problem, bare_values(rival.problem, rival.theta))
+            if (verdict := second.conclusion()).cost < conclusion.cost:
+                solution, conclusion = second, verdict
+        conclusion.faults[:0] = missed_offset(conclusion, rival.problem, rival.theta)
+        return solution, conclusion
+
     def solve(self, problem: Problem) -> Solution:
         """The batch estimate from cold, without the verdict."""
-        taps = problem.taps
-        offsets = taps.graph.derived(("offsets", taps.sensors), lambda: traded_offsets(taps))
+        offsets = traded_offsets(problem.taps)
         problem = problem.changed(problem.graph, offsets.names) if offsets.names else problem
         _check_enough(problem)
         with Progress("PEM", shown=self.progress) as progress:
             problem, values = cold_start(problem, self.effort, self.seed, progress)
+        return self._polished(problem, values)
+
+    def _polished(self, problem: Problem, values: Values) -> Solution:
         values, anchors = normalise(problem, problem.values(problem.vector(values)))
         errors = _standard_errors(problem, values, anchors) if anchors.names else {}
         # The search holds the largest coefficients, which is well conditioned; the result shows the first ones.
@@ -92,10 +109,13 @@ class PEM(Identifier):
         settled = [*anchors.names, *behind_jumps(problem)]
         descent = self._finished(problem, ~problem.mask(settled), path)
         problem, stated = descent.problem, (descent.active & problem.is_state).any()
-        values, pins = normalise(problem, problem.values(descent.best), errors) if errors else (None, anchors)
+        theta, pins, offsets = descent.best, anchors, traded_offsets(problem.taps)
+        if errors:
+            values, pins = normalise(problem, problem.values(theta), errors)
+            theta = problem.vector(values)
         active = ~problem.mask(pins.names) & (stated | ~problem.is_state)
         pins = Pins([*pins.names, *offsets.names], [*pins.notes, *offsets.notes])
-        return Solution(problem, problem.vector(values) if values else descent.best, active, settled, pins, path)
+        return Solution(problem, theta, active, settled, pins, path)
 
     def _finished(self, problem: Problem, active: Mask, path: list[Array]) -> Descent:
         """The last descent, with the initial state only if the data needs it."""
@@ -109,7 +129,7 @@ class PEM(Identifier):
             return descent
         theta = descent.best.copy()
         theta[problem.slots :] = 0
-        rest = Descent(problem, theta, active & ~problem.is_state, damping=1e-7)
+        rest = Descent(problem, problem.confined(theta), active & ~problem.is_state, damping=1e-7)
         if self.initial == "auto":
             enough = descent.cost[0] + chance_gain(int(problem.is_state.sum()))
             for _ in range(_STEPS_AT_REST):

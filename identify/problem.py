@@ -84,9 +84,8 @@ class Problem:
         position[self.variables] = np.arange(len(self.variables))
         self._positions = [position[row] for row in by_experiment]
         self.is_state: Mask = self.variables >= self.slots
-        endless = np.full(len(states), math.inf)
-        self.lower = np.concatenate([layout.lower, -endless])[self.variables]
-        self.upper = np.concatenate([layout.upper, endless])[self.variables]
+        self._bounds = np.hstack([[layout.lower, layout.upper], *[criterion.initial_bounds] * len(experiments)])
+        self.lower, self.upper = self._bounds[:, self.variables]
         self.positive = np.array([i < self.slots and layout.roles[i].positive for i in self.variables], dtype=bool)
 
     def on(self, experiments: Sequence[Experiment], skip: int = 0) -> "Problem":
@@ -108,8 +107,11 @@ class Problem:
         theta = np.concatenate([layout.values, np.zeros(len(self.names) - self.slots)])
         for index in (*np.flatnonzero(layout.free), *range(self.slots, len(theta))):
             theta[index] = values.get(self.names[index], theta[index])
-        theta[: self.slots] = np.clip(theta[: self.slots], layout.lower, layout.upper)
-        return theta
+        return self.confined(theta)
+
+    def confined(self, thetas: Array) -> Array:
+        """The nearest estimates within the bounds."""
+        return np.minimum(np.maximum(thetas, self._bounds[0]), self._bounds[1])  # type: ignore[no-any-return]
 
     def values(self, theta: Array) -> Values:
         numbers = theta.tolist()

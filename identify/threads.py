@@ -21,7 +21,7 @@ def core_count() -> int:
 
 
 def map_rows(function: Callable[[Array], tuple[Array, ...]], rows: Array, work: int) -> tuple[Array, ...]:
-    """function(rows), given the work for one row. No row depends on another, so neither does the result on the split."""
+    """function(rows), given the work for one row. Rows are independent, so the split changes no result."""
     threads = min(len(rows), len(rows) * work // _WORK_WORTH_A_THREAD)
     if threads < 2 or core_count() < 2:
         return function(rows)

@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
-import networkx as nx
 import numpy as np
 
-from ...blocks import ARMANoise, Block, Free, Quantizer, Saturation, Sum, TransferFunction
-from ...graph import SignalGraph
+from ...blocks import ARMANoise, Block, Quantizer, Sum, TransferFunction
 from ...graph.compiler import Array
 from ...graph.wiring import signal_names
-from ..criterion import flow_order
-from ..gauge import gain_entries, normalise, powers, readers
+from ..gauge import normalise
 from ..problem import Problem
 from ..taps import Sensor, block_of
 from .guesses import Entries, Surroundings, guess, listed
+from .loops import loop_guess, loop_members
+from .places import Place, leads_to, places_of
 from .roots import free_filters, redealt
 from .scenery import band, size_of, stand_in, typical_levels
 
@@ -25,106 +23,12 @@ SMOOTHING = 0.3
 _MOST_TRACED = 4_000_000
 
 
-@dataclass(frozen=True)
-class Place:
-    """Where a block with unknowns sits in the graph."""
-
-    key: str
-    slots: Mapping[str, int]
-    """Of its unknown entries."""
-    gains: list[int]
-    """The slots that scale its output, if it has such."""
-    sensor: Sensor
-    feeds_back: bool
-    """Whether its output reaches the sensors only by going back round a loop."""
-    yardstick: str | float
-    """A signal whose size its output should match, or that size."""
-    port: int
-    """The first of its outputs that is read."""
-    tapped: Mapping[int, Sensor]
-    """The outputs that reach a sensor through sums and limits alone."""
-
-
-def _places(graph: SignalGraph, sensors: tuple[Sensor, ...]) -> list[Place]:
-    wiring, order = graph.wiring, flow_order(graph)
-    rank = {name: order.index(key) for name, key in wiring.producers.items()}
-    forward = nx.DiGraph((a, b) for a, b in wiring.network.edges if rank[a] < rank[b])
-    forward.add_nodes_from(rank)
-    direct = {x for sensor in sensors for x in (sensor.reading, *nx.ancestors(forward, sensor.reading))}
-    by_reading, reading = {sensor.reading: sensor for sensor in sensors}, readers(graph)
-    places = []
-    for key in order:
-        block = wiring.blocks[key]
-        slots = {
-            x: graph.layout.slots[f"{key}.{x}"] for x, value in block.parameters().items() if isinstance(value, Free)
-        }
-        if slots:
-            outputs = signal_names(key, block)
-            onward = [signal for layer in nx.bfs_layers(wiring.network, outputs) for signal in layer]
-            sensor = next(by_reading[signal] for signal in onward if signal in by_reading)
-            proportional = not block.source and set((powers(block, 1.0, 2.0) or {}).values()) == {1.0}
-            gains = [slots[entry] for entry in gain_entries(block)] if proportional else []
-            yardstick = _yardstick(graph, reading, onward, sensor, rank)
-            port = next((number for number, signal in enumerate(outputs) if reading[signal]), 0)
-            tapped = {
-                number: each
-                for number, signal in enumerate(outputs)
-                for each in sensors
-                if signal == each.reading or nx.has_path(_plumbing(graph), signal, each.analog)
-            }
-            places.append(Place(key, slots, gains, sensor, direct.isdisjoint(outputs), yardstick, port, tapped))
-    return places
-
-
-def _plumbing(graph: SignalGraph) -> nx.DiGraph:
-    """The wires along which a signal keeps its units."""
-    wiring = graph.wiring
-    return nx.subgraph_view(
-        wiring.network, filter_edge=lambda _, end: isinstance(wiring.blocks.get(end), Sum | Saturation)
-    )
-
-
-def _yardstick(
-    graph: SignalGraph,
-    reading: Mapping[str, list[str]],
-    onward: list[str],
-    sensor: Sensor,
-    rank: Mapping[str, int],
-) -> str | float:
-    """Follow the signal until something tells its size: a sensor, a signal added to it, or a known curve."""
-    for signal in onward:
-        if signal in (sensor.analog, sensor.reading):
-            break
-        for key in reading[signal]:
-            block = graph.wiring.blocks[key]
-            earlier = [wire for wire in block.inputs if rank[wire] < rank[onward[0]] and wire in graph.inputs]
-            if isinstance(block, Sum) and earlier and key != sensor.analog:
-                return earlier[0]
-            if (size := _natural_input_size(block)) is not None:
-                return size
-    return sensor.analog
-
-
-def _natural_input_size(block: Block) -> float | None:
-    """The size of input that a block's known values suit; None if it just passes its input's size on."""
-    values = block.parameters()
-    growth = powers(block, 2.0, 2.0)
-    telling = [
-        math.log(abs(value)) / power
-        for name, power in (growth or {}).items()
-        if isinstance(value := values[name], float)
-    ]
-    if telling:
-        return math.exp(max(telling) if len(telling) > 3 else sum(telling) / len(telling))
-    return 1.0 if growth is None or gain_entries(block) else None
-
-
 class Candidates:
     """Draws starting estimates for a problem."""
 
     def __init__(self, problem: Problem) -> None:
         self.graph = graph = problem.graph
-        self.places = graph.derived(("places", problem.sensors), lambda: _places(graph, problem.sensors))
+        self.places = graph.derived(("places", problem.sensors), lambda: places_of(graph, problem.sensors))
         self._whole = problem
         self._shown = int(np.argmax([experiment.samples for experiment in problem.experiments]))
         first = sum(experiment.samples for experiment in problem.experiments[: self._shown])
@@ -155,7 +59,7 @@ class Candidates:
         return [
             slot
             for number, place in enumerate(scalable)
-            if not any(_leads_to(self.graph, place.key, later.key) for later in scalable[number + 1 :])
+            if not any(leads_to(self.graph, place.key, later.key) for later in scalable[number + 1 :])
             for slot in place.gains
         ]
 
@@ -169,6 +73,10 @@ class Candidates:
         thetas = np.tile(self._neutral(), (count, 1))
         stiffness = np.zeros_like(thetas)
         given = [self._inherited(row, count, parent, random) for row in range(count)]
+        if self.graph.derived("loop members", lambda: loop_members(self.graph)):
+            for row in range(count):
+                if not given[row] and row % 4 != 2:
+                    given[row] = self._loop_guess(random, count == 1, decades)
         for place in self.places:
             block, states = self.graph.wiring.blocks[place.key], self._state_slots.get(place.key, [])
             traces = self._traces(thetas) if block.inputs else {}
@@ -181,7 +89,7 @@ class Candidates:
                 sizes[row] = math.nan if "exact" in entries else around.size
                 if isinstance(block, TransferFunction | ARMANoise):
                     stiffness[row, [slot for _, slot in states]] = _state_stiffness(block, states, around)
-            self._confine(thetas)
+            thetas = self._whole.confined(thetas)
             if place.gains and block.inputs:
                 self._scale(thetas, place, sizes)
         for place in self._before_jumps(thetas[0]):
@@ -197,7 +105,7 @@ class Candidates:
             return []
         pinned = set(map(block_of, normalise(problem, problem.values(theta))[1].names))
         places = [place for place in self.places if place.key in pinned and place.gains]
-        return [place for place in places if any(_leads_to(self.graph, place.key, jump) for jump in jumps)]
+        return [place for place in places if any(leads_to(self.graph, place.key, jump) for jump in jumps)]
 
     def _neutral(self) -> Array:
         """Values that keep the blocks not yet guessed from spoiling the signals."""
@@ -205,12 +113,7 @@ class Candidates:
         for slot in np.flatnonzero(np.isnan(theta)):
             role = layout.roles[slot]
             theta[slot] = slot if role.placed else float(role.positive or layout.names[slot].endswith("a[0]"))
-        return self._confine(theta[None])[0]  # type: ignore[no-any-return]
-
-    def _confine(self, thetas: Array) -> Array:
-        layout = self.graph.layout
-        thetas[:, : len(layout.names)] = np.clip(thetas[:, : len(layout.names)], layout.lower, layout.upper)
-        return thetas
+        return self._whole.confined(theta)
 
     def _inherited(self, row: int, count: int, parent: Array | None, random: np.random.Generator) -> dict[str, Entries]:
         """The entries that a candidate takes over. "exact" among them means that they are not to be rescaled."""
@@ -229,6 +132,15 @@ class Candidates:
         }
         sized = {place.key for place in self.places if np.isfinite(source[place.gains]).any()}
         return {key: entries | ({"exact": 1.0} if key in sized else {}) for key, entries in kept.items()}
+
+    def _loop_guess(self, random: np.random.Generator, plain: bool, decades: float) -> dict[str, Entries]:
+        problem, sensor = self._whole, self.places[0].sensor
+        signals, goal = problem.experiments[self._shown].signals, self._goals[sensor]
+        measured = {each.analog: size_of(values) for each, values in self._goals.items()}
+        measured |= {key: size_of(signals[problem.taps.feeds[key]]) for key in self.graph.inputs}
+        frequencies = self._bands[sensor]
+        around = Surroundings(random, goal, 1.0, goal, frequencies, problem.dt or 1.0, plain, decades, [], 0, {})
+        return {key: entries | {"exact": 1.0} for key, entries in loop_guess(self.graph, measured, around).items()}
 
     def _traces(self, thetas: Array) -> dict[str, Array]:
         signals, experiment = self.graph.signals, self._whole.experiments[self._shown]
@@ -304,15 +216,10 @@ class Candidates:
                 factors = np.where(calm, np.where(actual > 0, sizes[pending] / actual, 1.0), 0.03)
             thetas[np.ix_(pending, place.gains)] *= factors[:, None]
             pending = pending[~calm]
-        self._confine(thetas)
+        thetas[:] = self._whole.confined(thetas)
 
 
 def _state_stiffness(block: Block, states: list[tuple[str, int]], around: Surroundings) -> list[float]:
     """A filter's initial state counts only times its coefficients, and would run off while those are small."""
     sizes = block.rescaled_state([1.0] * block.state_size(around.dt), np.abs(around.signal).max() / 3, around.size)
     return [1 / (sizes[int(entry.split()[1])] ** 2 + 1e-300) for entry, _ in states]
-
-
-def _leads_to(graph: SignalGraph, first: str, second: str) -> bool:
-    ends = (signal_names(key, graph.wiring.blocks[key])[0] for key in (first, second))
-    return bool(nx.has_path(graph.wiring.network, *ends))

@@ -28,9 +28,10 @@ def search(problem: Problem, active: Mask, effort: float, seed: int, progress: P
     stretch, from_start = short_stretch(problem)
     candidates, random = Candidates(stretch), np.random.default_rng(seed)
     found: list[tuple[float, Array]] = []
-    fruitless, margin = 0, 1.0 + 2e-3 * stretch.samples
-    for number, count in enumerate(_schedule(stretch, effort)):
+    fruitless, wanted, margin = 0, math.inf, 1.0 + 2e-3 * stretch.samples
+    for number, most in enumerate(_schedule(stretch, effort)):
         progress.update("searching")
+        count = int(min(most, max(wanted, _ROUNDS[1])))
         record, parent = found[0] if found else (math.inf, None)
         descent = _round(stretch, active, candidates, count, random, parent, decades=1.5 + number / 3)
         found = sorted([*found, *zip(descent.cost.tolist(), descent.thetas, strict=True)], key=lambda x: x[0])
@@ -41,7 +42,8 @@ def search(problem: Problem, active: Mask, effort: float, seed: int, progress: P
         if found[0][0] < record - margin:
             fruitless, left = 0, leftovers(stretch, found[0][1])
         agreeing = sum(cost < found[0][0] + margin for cost, _ in found)
-        if fruitless >= effort * _patience(left, candidates.simple, agreeing):
+        wanted = effort * _patience(left, candidates.simple, agreeing) - fruitless
+        if wanted <= 0:
             break
     if not found:
         return problem.vector(stretch.values(descent.best))
@@ -53,7 +55,7 @@ def _patience(left: Leftovers, simple: bool, agreeing: int) -> int:
     if left.negligible:
         return 0
     if left.white and not left.uneven:
-        return 0 if simple else 8 if left.share < _POOR_FIT else 72
+        return 0 if simple else 72 if left.share >= _POOR_FIT else 8 * (agreeing < 3)
     if simple:
         return 8 if agreeing >= 3 else 72
     return (144 if agreeing >= 4 else 240) * (1 if left.share < _POOR_FIT else 2)
@@ -97,7 +99,7 @@ def short_stretch(problem: Problem) -> tuple[Problem, bool]:
     if problem.samples <= 2 * length:
         return problem, True
     signals = [stand_in(problem, sensor) for sensor in problem.sensors]
-    slowest = min(band(signal[: 16 * length])[1] for signal in signals)
+    slowest = min(band(signal[: 4 * length])[1] for signal in signals)
     memory = max(span.stop - span.start for span in problem.graph.equations(problem.dt).spans.values())
     length = max(length, int(25 * 2 * math.pi / slowest), 3 * memory)
     if len(problem.experiments) > 1:
@@ -129,7 +131,7 @@ def _on_all_data(
     for entries in (rivals, found):
         thetas = np.array([theta for _, theta in entries])
         thetas[:, problem.slots :] *= from_start
-        descent = Descent(problem, thetas, active, damping=1e-5)
+        descent = Descent(problem, problem.confined(thetas), active, damping=1e-5)
         if np.isfinite(descent.cost).any():
             break
     if len(descent.thetas) > 1:
