@@ -1,5 +1,6 @@
 """The bias of an approximate likelihood, measured by simulating the fitted model and then removed."""
 
+import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,9 +20,9 @@ _SIMULATED_SAMPLES, _FEWEST_COPIES, _MOST_COPIES = 2_000_000, 4, 32
 _MOST_ROUNDS, _PIECES = 8, 12
 _SETTLED = 0.7
 """In standard errors. A round leaves only a fraction of its own move for the next."""
-_LARGE, _MOST_GAIN = 4.0, 5.0
+_LARGE = 1.5
 """A bias of this many standard errors may itself change with the parameters, which widens the errors."""
-_FIRST_SEED = 7_000_000_000
+_PROBE, _MOST_GAIN = 4.0, 5.0
 
 
 def remove_bias(conclusion: Conclusion) -> None:
@@ -104,10 +105,8 @@ class _Matching:
         return None
 
     def _moved(self, theta: Array, step: Array) -> Array:
-        theta, variables = theta.copy(), self._problem.variables
         with np.errstate(all="ignore"):
-            theta[variables] = self._descent.moved(theta[variables], step)
-        return theta
+            return self._descent.moved(theta, step)
 
     def _mismatch(self, theta: Array, copies: int) -> Array:
         problem, descent = self._problem, self._descent
@@ -125,7 +124,7 @@ class _Matching:
         centre, moves, changes = self._mismatch(theta, copies), [], []
         for axis in principal_axes(self._plain[block]):
             step = np.zeros(len(centre))
-            step[self._moving] = _LARGE * axis
+            step[self._moving] = _PROBE * axis
             probe = self._moved(theta, step)
             moves.append((probe - theta)[self._problem.variables][self._moving])
             changes.append((self._mismatch(probe, copies) - centre)[self._moving])
@@ -143,13 +142,15 @@ def _copies(problem: Problem, rig: Taps, theta: Array, count: int) -> Iterator[l
     sources = controls | {sensor.tap: sensor.reading for sensor in rig.sensors}
     spans = problem.graph.equations(problem.dt).spans
     plant = plant.of_parts(plant.blocks, problem.dt)
+    # Repeatable, yet different for each record: the same draws in every fit would be a bias of their own.
+    first_seed = zlib.crc32(np.concatenate(problem.readings).tobytes())
     for copy in range(count):
         experiments = []
         for number, real in enumerate(problem.experiments):
             state = problem.initial_states(theta[None], number)[0]
             run = plant.simulate(
                 {key: real.signals[rig.feeds[key]] for key in plant.inputs},
-                seed=_FIRST_SEED + number * count + copy,
+                seed=first_seed + copy * len(problem.experiments) + number,
                 taps=list(sources.values()),
                 initial={key: state[span] for key, span in spans.items() if state[span].any()},
                 samples=real.samples,

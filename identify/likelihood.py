@@ -120,7 +120,8 @@ def standard_cell(observation: Observation) -> Cell:
     mirrored = lower + upper < 2 * observation.mean
     side = np.where(mirrored, -1.0, 1.0)
     near = side * (np.where(mirrored, upper, lower) - observation.mean) * precision
-    width = decay = far_tail = 0.0
+    width: Value = 0.0
+    decay = far_tail = width
     if observation.cell_shape == "closed":
         closed = upper - lower < math.inf
         width = np.where(closed, upper - lower, 0.0) * precision

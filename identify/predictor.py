@@ -12,7 +12,7 @@ from ..graph import SignalGraph
 from ..graph.compiler import Expr, derivatives, is_affine, merge_repeats, ordered, substituted, symbols
 from ..graph.equations import Equations
 from ..graph.simulation import noise_blocks
-from .likelihood import Observation, term
+from .likelihood import Observation, choose, term
 from .taps import Sensor
 
 
@@ -48,13 +48,13 @@ class Readings:
         return self.values[sensor] == self.values[sensor] if self._gaps else 1.0
 
     def measured_or(self, sensor: Sensor, estimate: Value) -> Value:
-        return np.where(self.present(sensor), self.values[sensor], estimate) if self._gaps else self.values[sensor]
+        return choose(self.present(sensor), self.values[sensor], estimate)
 
     def observation(self, sensor: Sensor, mean: Value, spread: Value) -> Observation:
         reading, present = self.values[sensor], self.present(sensor)
         if sensor.kind == "exact":
             return Observation(mean, spread, reading, present)
-        code = np.where(present, self._codes[sensor], 0.0) if self._gaps else self._codes[sensor]
+        code = choose(present, self._codes[sensor], 0.0)
         if sensor.kind == "censored":
             level = self.measured_or(sensor, 0.0)
             cell = np.where(code < 0, -math.inf, level), np.where(code > 0, math.inf, level)

@@ -34,7 +34,7 @@ def signal_errors(
 def _neighbours(problem: Problem, theta: Array, estimated: Sequence[str], covariance: Array) -> list[Array]:
     """A pair of estimates either side of this one, along each axis of the covariance."""
     layout, known = problem.graph.layout, np.flatnonzero(np.diag(covariance) > 0)
-    slots = [layout.slots[estimated[index]] for index in known]
+    slots = [layout.slots[estimated[index]] for index in known.tolist()]
     pairs = []
     for move in principal_axes(covariance[np.ix_(known, known)]):
         pair = np.array([theta, theta])

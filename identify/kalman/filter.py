@@ -18,6 +18,8 @@ from .structure import NoisyStep
 
 MOST_UNCERTAIN_STATES = 64
 _LEAST_VARIANCE, _LEAST_VARIANCE_LEFT = 1e-100, 1e-13
+_TAIL_START, _TAIL_END = 3.0, 5.0
+"""In standard deviations."""
 
 
 class TooManyStatesError(BlockidError):
@@ -70,7 +72,7 @@ def kalman_filter(graph: SignalGraph, sensors: Sequence[Sensor], dt: float | Non
     return Filtering(
         [*step.states, clock, *triangle],
         [*map(belief.mean, updates), clock + 1, *covariance],
-        observations,
+        observations if linear else [_with_long_tails(x) for x in observations],
         {name: belief.mean(x) for name, x in signals.items()},
         exact=linear and normal,
         method=_method(linear, bool(cells)),
@@ -100,6 +102,19 @@ def _take_in(belief: Belief, step: NoisyStep, sensor: Sensor, analog: Normal, tr
     return observation
 
 
+def _with_long_tails(observation: Observation) -> Observation:
+    """Widen the spread for a reading far from its prediction, so that its cost grows only as a logarithm.
+
+    Behind a nonlinearity the prediction is not normal. A rare breakaway or crossing that the filter ruled out
+    would otherwise outweigh the rest of the record.
+    """
+    mean, variance = observation.mean, observation.spread**2
+    lower, upper = observation.cell or (observation.reading, observation.reading)
+    distance = choose(observation.present, np.maximum(np.maximum(lower - mean, mean - upper), 0.0), 0.0)
+    excess = np.maximum(distance * distance - _TAIL_START**2 * variance, 0.0)
+    return replace(observation, spread=np.sqrt(variance + excess / _TAIL_END**2))
+
+
 def _method(linear: bool, cells: bool) -> str:
     steps = ["statistical linearisation"] * (not linear) + ["moment matching at the cells"] * cells
     return f"Kalman filter with {' and '.join(steps)}" if steps else "Kalman filter"
@@ -111,6 +126,12 @@ def _check(graph: SignalGraph, step: NoisyStep, groups: Sequence[Collection[Expr
             raise BlockidError(
                 f"The noise ahead of tap {sensor.tap!r} has size 0, so its readings have no likelihood. "
                 "Free the noise block's std, or remove the block."
+            )
+        if sensor.kind == "exact" and getattr(graph.wiring.blocks.get(sensor.analog), "jump", None) == "flat":
+            raise BlockidError(
+                f"Tap {sensor.tap!r} is a switch that unmeasured noise reaches, and only a Quantizer's readings have "
+                "a likelihood there. Draw it as a Quantizer, feeding its delayed output back for any hysteresis, "
+                "or tap the signal that enters it."
             )
     if len(groups) > MOST_UNCERTAIN_STATES:
         counts = {key: sum(bool(step.delays(x)) for x in step.states[span]) for key, span in step.spans.items()}

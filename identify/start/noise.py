@@ -3,7 +3,9 @@
 import numpy as np
 
 from ...blocks import ARMANoise, Free
+from ...blocks.errors import BlockidError, listing
 from ...graph.compiler import Array
+from ...graph.simulation import noise_blocks
 from ..correlation import leftovers
 from ..descent import Descent
 from ..problem import Problem, Values
@@ -16,6 +18,7 @@ _SIZES = 10 ** np.arange(-7, 5, 1 / 3)
 """Relative to the smallest sensor's signal. Gains between a noise and its sensors can be anything."""
 _TOLERATED = 0.01
 """A loss in log-likelihood for each sample."""
+_SETTLED = 1e-3
 _POLES = (0.0, 0.6, 0.95, -0.5)
 
 
@@ -31,9 +34,10 @@ def with_noise_found(
     missing = {problem.names[slot] for slot in np.flatnonzero(np.isnan(problem.vector(values)))}
     sizes = sorted(name for name in missing if name.endswith(".std"))
     white = values | dict.fromkeys(missing, 0.0)
-    white = white if from_start else white | dict.fromkeys(problem.names[problem.slots :], 0.0)
-    white = _with_sizes(stretch, white, sizes)
-    starts = [white | change for change in (*_colours(white, missing), *variants)]
+    at_rest = _with_sizes(stretch, white | dict.fromkeys(problem.names[problem.slots :], 0.0), sizes)
+    white = _with_sizes(stretch, white, sizes) if from_start else at_rest
+    # The white model's initial state may only be standing in for a drift that the noise caused.
+    starts = [at_rest, *(white | change for change in (*_colours(white, missing), *variants))]
     if variants:
         # Noise that now and then crosses a jump leaves outliers, and those would decide between the starts.
         stretch = Problem(stretch.taps, stretch.experiments, stretch.dt, "robust", stretch.graph, stretch.held)
@@ -43,8 +47,9 @@ def with_noise_found(
     best = Descent(problem, thetas, damping=1e-5).run(8, 0.05).keep(1).run(40, 0.05)
     if effort and not (np.isfinite(best.cost[0]) and leftovers(problem, best.best).white):
         found = search(problem, best.active, min(effort, 1.0) / 4, seed, progress)
-        best = Descent(problem, np.array([best.best, found]))
-    return _invertible(problem, problem.values(best.best))
+        best = Descent(problem, np.array([best.best, found])).keep(1)
+    _check_taps_differ(problem, best.best)
+    return _invertible(problem, problem.values(_without_needless_noise(best)))
 
 
 def _with_sizes(problem: Problem, values: Values, names: list[str]) -> Values:
@@ -55,6 +60,31 @@ def _with_sizes(problem: Problem, values: Values, names: list[str]) -> Values:
         costs = problem.evaluate(np.array([problem.vector(values | {name: size}) for size in grid])).cost
         values[name] = grid[costs <= costs.min() + _TOLERATED * problem.samples][-1]
     return values
+
+
+def _without_needless_noise(descent: Descent) -> Array:
+    """Set to 0 each `std` whose variance the data would take below 0. A descent would never arrive there."""
+    problem = descent.problem
+    sizes = problem.mask([f"{key}.std" for key in noise_blocks(problem.graph)]) & (problem.lower <= 0)
+    descent.run(20, _SETTLED)
+    for index in np.flatnonzero(sizes):
+        theta, slot = descent.best.copy(), problem.variables[index]
+        if descent.newton_steps()[0][0, index] < -theta[slot] / 2:
+            theta[slot] = 0.0
+            without = Descent(problem, theta, damping=1e-5).run(20, _SETTLED)
+            descent = without if without.cost[0] < descent.cost[0] + _SETTLED else descent
+    return descent.best
+
+
+def _check_taps_differ(problem: Problem, theta: Array) -> None:
+    """Taps that share one noise and have none of their own give a likelihood with no maximum."""
+    sizes = np.concatenate(problem.residuals(theta), axis=1).std(axis=1)
+    shared = {x.tap: size for x, size in zip(problem.sensors, sizes, strict=True) if x.own_noise and x.kind == "exact"}
+    if len(shared) > 1 and min(shared.values()) < 0.01 and max(shared.values()) > 0.5:
+        raise BlockidError(
+            f"The taps {listing(shared)} fix one another exactly: they see the same noise, and the data shows "
+            "none of their own. Leave one out, or fit the block between them alone."
+        )
 
 
 def _colours(white: Values, missing: set[str]) -> list[Values]:
