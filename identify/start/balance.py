@@ -30,8 +30,11 @@ def _(block: Block, around: Surroundings) -> Entries:
         wishes += [(state, end, around.log_uniform(0.3, 1), 1.0) for end in ends if end is not None]
     for name, (unknown, role) in unknowns.items():
         lower, upper = _bounds(unknown, role)
-        if stated := unknown.start or (math.isfinite(upper - lower) and between(lower, upper, around)):
-            wishes.append((parameters[name], 1.0, stated, _STATED_WEIGHT))
+        if unknown.start:
+            # The first guess takes the starts as they are, so its initial state has to suit them.
+            wishes.append((parameters[name], 1.0, unknown.start, FIRM**2 if around.plain else _STATED_WEIGHT))
+        elif math.isfinite(upper - lower):
+            wishes.append((parameters[name], 1.0, between(lower, upper, around), _STATED_WEIGHT))
     spread = 0.0 if around.plain else around.decades * around.random.uniform(0.2, 1.0)
     sizes = magnitudes.solve(wishes, around.random.normal(0, spread, 97))
 

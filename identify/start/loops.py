@@ -25,9 +25,8 @@ def loop_members(graph: SignalGraph) -> list[str]:
     """The integrators and static blocks with unknowns in the loops that hold an integrator."""
     wiring = graph.wiring
     loops = [{wiring.producers[x] for x in loop} for loop in nx.strongly_connected_components(wiring.network)]
-    looped = {
-        key for x in loops if len(x) > 1 and any(isinstance(wiring.blocks[k], Integrator) for k in x) for key in x
-    }
+    integrators = {key for key, block in wiring.blocks.items() if isinstance(block, Integrator)}
+    looped = {key for loop in loops if len(loop) > 1 and loop & integrators for key in loop}
     return [
         key
         for key, block in wiring.blocks.items()
