@@ -19,7 +19,7 @@ from ..plants.parts import Options
 
 T = TypeVar("T")
 _WORDS = {"true": True, "false": False, "none": None}
-_READY_MADE = {name: maker for name in plants.__all__ if inspect.isfunction(maker := getattr(plants, name))}
+_READY_MADE = dict(inspect.getmembers(plants, inspect.isfunction))
 
 SIGNALS = {name: maker for name, maker in _READY_MADE.items() if maker.__module__ == excitation.__name__}
 STRUCTURES = {name: x for name, x in _READY_MADE.items() if x.__annotations__.get("return") is SignalGraph}
