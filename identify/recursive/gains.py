@@ -82,14 +82,14 @@ class LeastSquares(GainRule):
         added = self.annealing[0] * np.exp(-setting.age / self.annealing[1]) if self.annealing else 0.0
         moving = {symbol for lane in regression.lanes for symbol in lane}
         rows, costs = [], []
-        for sensor, x in enumerate(setting.softened(regression.observations, added)):
+        for sensor, x in enumerate(regression.observations):
             steady = not any(node.varying or node in moving for node in ordered([x.spread]))
             if x.cell is None and steady:
                 known = not (regression.levels or regression.redundant)
-                weight = held(1 / x.spread) if known else setting.weights[sensor]
+                weight = held(1 / regression.widened(sensor, x.spread if known else 1 / setting.weights[sensor]))
                 rows.append(Row([(x.reading - x.mean) * weight], x.mean * weight, sensor))
             else:
-                share = term(x)
+                share = term(replace(x, spread=regression.widened(sensor, x.spread + (added if x.cell else 0.0))))
                 rows += [Row([0.0], row) for row in share.rows if type(row) is Expr]
                 costs.append(share.cost)
         return [*rows, Row([1.0], -sum(costs), curved=False)] if costs else rows
@@ -153,11 +153,12 @@ class Gradient(GainRule):
         return self.length
 
     def rows(self, setting: Setting, regression: Regression) -> list[Row]:
-        weighted = zip(setting.softened(regression.observations), setting.weights, strict=True)
-        return [
-            Row([x.mean * weight, x.spread, x.reading, *(x.cell or (0.0, 0.0))], x.mean * weight, sensor)
-            for sensor, (x, weight) in enumerate(weighted)
-        ]
+        weighted = zip(regression.observations, setting.weights, strict=True)
+        rows = []
+        for sensor, (x, weight) in enumerate(weighted):
+            fields = [x.mean * weight, regression.widened(sensor, x.spread), x.reading, *(x.cell or (0.0, 0.0))]
+            rows.append(Row(fields, x.mean * weight, sensor))
+        return rows
 
     def verdicts(self, setting: Setting, regression: Regression) -> list[Value]:
         blocks, errors = setting.graph.equations(setting.dt).blocks, []

@@ -39,8 +39,15 @@ class Regression:
     """phi for each sensor, where it is known without differentiating."""
     unrecorded: Sequence[int] = ()
     """The states that hold samples from before the record began."""
+    doubts: Sequence[Value] = ()
+    """For each sensor, the error that a jump may have put into this prediction."""
     carried: Sequence[Expr] = ()
     """The states that move with each step of theta, by their sensitivities."""
+
+    def widened(self, sensor: int, spread: Value) -> Value:
+        """A sensor's noise level, together with the doubt."""
+        doubt = self.doubts[sensor] if self.doubts else 0.0
+        return spread if isinstance(doubt, float) else np.sqrt(spread * spread + doubt * doubt)
 
     @property
     def redundant(self) -> bool:
@@ -71,8 +78,10 @@ def sensitivity(setting: Setting, with_sizes: bool = False, carrying: bool = Fal
     lanes = [list(pair) for pair in zip(now, before, strict=True)]
     products = [(slot,) for slot in slots]
     carried = _moving_states(setting, updates, now) if carrying else []
+    shifts, next_shifts, doubts = setting.doubted()
+    states, updates = [*prediction.states, *shifts], [*updates, *map(finite, next_shifts)]
     return Regression(
-        prediction.states, updates, prediction.observations, products, theta, lanes, levels, carried=carried
+        states, updates, prediction.observations, products, theta, lanes, levels, doubts=doubts, carried=carried
     )
 
 

@@ -1,24 +1,24 @@
 """What the parts of a recursive identifier are traced against: a graph's predictor, and one vector of numbers."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
-from ...blocks import Block
+from ...blocks import Block, Free
 from ...blocks.block import State
 from ...blocks.parameters import Value
 from ...graph import SignalGraph
-from ...graph.compiler import LANES, Expr, ordered, with_slope
+from ...graph.compiler import LANES, Expr, held, symbols, with_slope
+from ...graph.compiler.expression import rewritten
 from ..criterion import Criterion
-from ..likelihood import Observation
+from ..predictor import Inversion, invert
 from ..start.stages import smoothed_jumps
 from ..taps import Taps
 
-_FIRST_WIDTH, _NARROWING = 0.1, 500.0
-"""After k samples, a jump's slope is spread over 0.1 / sqrt(1 + k / 500) of the size of its input."""
+_FIRST_WIDTH, _NARROWING = 0.1, 10.0
+"""After k samples, a jump's slope is spread over 0.1 / sqrt(1 + k / 10) of the size of its input."""
 
 
 class Setting:
@@ -34,7 +34,7 @@ class Setting:
         self.taps, self.dt, self.held, self.forgetting = taps, dt, frozenset(held), forgetting
         graph, self.layout = taps.graph, taps.graph.layout
         self.jumps = [key for key in smoothed_jumps(graph, taps.sensors) if graph[key].width == 0.0]
-        sloped = {key: _with_slope(graph[key]) for key in self.jumps}
+        sloped = {key: _smoothed(graph[key], _sloped(type(graph[key]))) for key in self.jumps}
         self.graph = SignalGraph.of_parts({**graph.blocks, **sloped}, graph.dt) if sloped else graph
         self.parameters = self.graph.equations(dt).parameters
         self.initial: list[float] = []
@@ -53,10 +53,9 @@ class Setting:
         """The samples so far, and those that forgetting has left of them."""
         self.changes |= {self.age: self.age + 1, self.memory: forgetting * self.memory + 1}
         self.input_sizes = {key: self.register(1.0) for key in self.jumps}
-        self.output_sizes = [self.register(0.0) for _ in taps.sensors]
-        self._narrowing = _FIRST_WIDTH / np.sqrt(1 + self.memory / _NARROWING)
+        narrowing = _FIRST_WIDTH / np.sqrt(1 + self.memory / _NARROWING)
         for key, size in self.input_sizes.items():
-            self.changes[self.parameters[self.layout.slots[f"{key}.width"]]] = size * self._narrowing
+            self.changes[self.parameters[self.layout.slots[f"{key}.width"]]] = size * narrowing
 
     def register(self, initial: float) -> Expr:
         self.initial.append(initial)
@@ -80,20 +79,39 @@ class Setting:
         gains = criterion.noise_gains.tolist() if criterion.profiled else []
         return dict(enumerate(zip(criterion.profiled_slots, gains, strict=True)))
 
-    def softened(self, observations: Sequence[Observation], added: Value = 0.0) -> list[Observation]:
-        """The observations with known noise widened: a jump that is slightly out of place looks like an outlier."""
-        unknown = {self.parameters[slot] for slot in self.sizes}
-        return [
-            x
-            if x.cell is None or not unknown.isdisjoint(ordered([x.spread]))
-            else replace(x, spread=x.spread + added + (size * self._narrowing if self.jumps else 0.0))
-            for x, size in zip(observations, self.output_sizes, strict=True)
-        ]
+    def doubted(self) -> tuple[list[Expr], list[Value], list[Value]]:
+        """How far each prediction would move if the jumps were smooth, with the states and updates that takes.
+
+        Where a jump is slightly out of place, the prediction is wrong by about that much. Without this
+        allowance, those few samples would be gross outliers and pull every other parameter with them.
+        """
+        exact, sensors = self.criterion.prediction, self.taps.sensors
+        given = self.taps.graph.blocks
+        blocks = {**given, **{key: _smoothed(given[key], type(given[key])) for key in self.jumps}}
+        smooth = None
+        if self.jumps and isinstance(exact, Inversion):
+            smooth = invert(
+                SignalGraph.of_parts(blocks, self.graph.dt), sensors, self.dt, True, self.criterion.profiled
+            )
+        if smooth is None:
+            return [], [], [0.0] * len(sensors)
+        shifts = symbols("state", len(exact.states), first=len(exact.states))
+
+        def shifted(node: Expr, _: object) -> Value | None:
+            if node.op == "state":
+                return exact.states[node.index] + shifts[node.index]
+            return self.parameters[node.index] if node.op == "param" else None
+
+        moved = rewritten([*smooth.updates, *(x.mean for x in smooth.observations)], shifted)
+        unmoved = [*exact.updates, *(x.mean for x in exact.observations)]
+        differences = [held(a - b) for a, b in zip(moved, unmoved, strict=True)]
+        return shifts, differences[: len(shifts)], differences[len(shifts) :]
 
 
-def _with_slope(block: Block) -> Block:
-    fields: dict[str, Any] = block.__dict__ | {"width": 1.0}
-    return _sloped(type(block)).model_construct(**fields)
+def _smoothed(block: Block, kind: type[Block]) -> Block:
+    """The block as one of this kind, whose `width` is a parameter and not compiled in."""
+    fields: dict[str, Any] = block.__dict__ | {"width": Free()}
+    return kind.model_construct(**fields)
 
 
 @cache

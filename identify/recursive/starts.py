@@ -25,7 +25,7 @@ _STATE_HEAD, _STATE_STEPS = 1000, 8
 def first_guess(taps: Taps, dt: float | None, linear: bool) -> tuple[Values, Pins]:
     """The unknowns' own starts, and else filters with no dynamics and small gains; zeros for a `linear` regression."""
     layout, values = taps.graph.layout, {}
-    pins = taps.graph.derived(("offsets", taps.sensors), lambda: traded_offsets(taps))
+    pins = traded_offsets(taps)
     for slot in np.flatnonzero(layout.free & np.isnan(layout.values)):
         name, role = layout.names[slot], layout.roles[slot]
         block, index = taps.graph[block_of(name)], name.rpartition("[")[2][:-1]
@@ -73,9 +73,9 @@ def from_scales(recursion: Recursion, stretch: Sequence[Experiment]) -> None:
 def from_batch(recursion: Recursion, solution: Solution) -> None:
     """Bring a recursion that holds the batch estimate to where it would stand after the batch's data."""
     setting, problem = recursion.scheme.setting, solution.problem
-    spreads, means, inputs = _sizes(solution, setting.jumps)
+    spreads, inputs = _sizes(solution, setting.jumps)
     recursion.weigh(1 / spreads)
-    recursion.assign([*setting.output_sizes, *setting.input_sizes.values()], [*means, *inputs])
+    recursion.assign(list(setting.input_sizes.values()), inputs)
     recursion.come_of_age(problem.samples)
     tables = []
     for number, experiment in enumerate(problem.experiments):
@@ -84,11 +84,11 @@ def from_batch(recursion: Recursion, solution: Solution) -> None:
     recursion.tune(np.concatenate(tables, axis=1))
 
 
-def _sizes(solution: Solution, jumps: Sequence[str]) -> tuple[Array, Array, Array]:
-    """The size of each sensor's noise, of its prediction, and of the input of each jump."""
+def _sizes(solution: Solution, jumps: Sequence[str]) -> tuple[Array, Array]:
+    """The size of each sensor's noise, and of the input of each jump."""
     problem, criterion = solution.problem, solution.problem.criterion
     observations, signals = criterion.prediction.observations, criterion.prediction.signals
-    outputs = [*(x.spread for x in observations), *(x.mean for x in observations)]
+    outputs = [x.spread for x in observations]
     kernel = compile_program(
         criterion.program(outputs=[*outputs, *(signals[problem.graph[x].inputs[0]] for x in jumps)])
     )
@@ -99,7 +99,7 @@ def _sizes(solution: Solution, jumps: Sequence[str]) -> tuple[Array, Array, Arra
     traces, count = np.concatenate([frame.outputs[:, 0] for frame in frames], axis=1), len(observations)
     levels = solution.theta[criterion.profiled_slots] if criterion.profiled else 1.0
     spreads, sizes = np.median(traces[:count], axis=1) * levels, traces[count:].std(axis=1)
-    return np.maximum(spreads, 1e-100), sizes[:count], np.where(sizes[count:] > 0, sizes[count:], 1.0)
+    return np.maximum(spreads, 1e-100), np.where(sizes > 0, sizes, 1.0)
 
 
 def graph_state(problem: Problem, theta: Array, experiment: int) -> Array:

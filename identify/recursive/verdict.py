@@ -9,7 +9,7 @@ from ..conclusion import Conclusion
 from ..experiments import Experiment
 from ..fit import Fit
 from ..gauge import Pins, normalise
-from ..offsets import missed_offset
+from ..offsets import missed_offset, with_offsets
 from ..pem import PEM
 from ..problem import Problem, Values
 from ..start.stages import behind_jumps
@@ -64,7 +64,9 @@ def judgement(problem: Problem, values: Values, pins: Pins, slack: float, convex
     if not conclusion.faults and not convex and not conclusion.left.negligible:
         conclusion.faults += _better_optimum(problem, values, slack)
     if not conclusion.faults:
-        conclusion.faults += missed_offset(conclusion, PEM(progress=False).solve)
+        if widened := with_offsets(conclusion):
+            rival = PEM(progress=False).solve(widened)
+            conclusion.faults += missed_offset(conclusion, rival.problem, rival.theta)
     return conclusion
 
 
