@@ -4,14 +4,17 @@ The plants take the five structures in turn, with orders 1 to 3, delays 1 to 10 
 coloured noise, and half a coloured input. A model is at the floor if its free-run error on a fresh noisy record
 is within 5% of the true plant's.
 
-Usage: python benchmarks/structure_search.py [--plants 30] [--first-seed 0] [--jobs 1]
+Usage: python benchmarks/structure_search.py [--plants 30] [--first-seed 1000] [--jobs 1] [--scaling]
 """
 
 import argparse
+import os
+import subprocess
+import sys
 import time
 
 import numpy as np
-from cold_start import random_block
+from cold_start import cubic, linear
 
 import blockid as bi
 
@@ -21,7 +24,7 @@ FLOOR = 1.05
 
 
 def random_plant(kind, random):
-    first, second, curve = (random_block(random, x) for x in "LLN")
+    first, second, curve = linear(random), linear(random), cubic(random)
     b, a = [0] * random.integers(0, 10) + list(first.b), first.a
     offset = random.standard_normal()
     if kind == "linear":
@@ -68,7 +71,7 @@ def error_on(graph, data):
 
 def true_orders(plant):
     """As the columns delay, nb, na, nb2 and na2 of the ranking."""
-    first, second = plant["x"], plant["w"] if "w" in plant else None
+    first, second = plant["x"], plant.blocks.get("w")
     delay = int(np.flatnonzero(first.b)[0])
     later = (len(second.b), len(second.a) - 1) if second else (0, 0)
     return delay, len(first.b) - delay, len(first.a) - 1, *later
@@ -85,16 +88,35 @@ def trial(seed, jobs):
     return ratio, seconds, found["structure"] == kind, found["structure"] == kind and orders == true_orders(plant)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--plants", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=1, help="with 1, times are CPU time; otherwise wall clock")
-    options = parser.parse_args()
-    seeds = range(options.first_seed, options.first_seed + options.plants)
-    ratios, seconds, kinds, orders = np.array([trial(seed, options.jobs) for seed in seeds]).T
+def measure(seeds, jobs):
+    ratios, seconds, kinds, orders = np.array([trial(seed, jobs) for seed in seeds]).T
     print(
         f"{(ratios <= FLOOR).sum()} of {len(seeds)} at the noise floor; the true structure for {kinds.sum():.0f}, "
         f"with the true orders and delay for {orders.sum():.0f}; "
         f"median {np.median(seconds):.1f} s, longest {seconds.max():.1f} s, total {seconds.sum():.0f} s"
     )
+
+
+def scaling(script, *arguments):
+    """Time a script on one core and on two, by the wall clock, start-up included. The machine must be idle."""
+    seconds = []
+    for cores in "12":
+        # Without these limits, a single job would still spread its fits over threads.
+        limits = {"LOKY_MAX_CPU_COUNT": cores, "OPENBLAS_NUM_THREADS": "1"}
+        started = time.perf_counter()
+        subprocess.run([sys.executable, script, *arguments, "--jobs", cores], env=os.environ | limits, check=True)
+        seconds.append(time.perf_counter() - started)
+    print(f"One core {seconds[0]:.1f} s, two cores {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times as fast")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--plants", type=int, default=30)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--jobs", type=int, default=1, help="with 1, times are CPU time; otherwise wall clock")
+    parser.add_argument("--scaling", action="store_true", help="compare two cores with one, on an idle machine")
+    options = parser.parse_args()
+    if options.scaling:
+        scaling(__file__, "--plants", str(options.plants), "--first-seed", str(options.first_seed))
+    else:
+        measure(range(options.first_seed, options.first_seed + options.plants), options.jobs)

@@ -18,7 +18,8 @@ _MEMORY = 10
 _POWERS = 3
 _MOST_SAMPLES = 50_000
 _FEWEST_SAMPLES = 20
-_RIDGE, _FLOOR, _RCOND = 1e-7, 1e-10, 1e-4
+_RIDGE, _FLOOR = 1e-11, 1e-18
+"""Below these, rounding would decide. An encoder on a smooth motion leaves a residual variance of 1e-12."""
 _CAUTION = 1.3
 """Times the penalty of BIC, since each of many idle lags has its chance to pass."""
 
@@ -121,7 +122,7 @@ class _Lags:
         rows = np.arange(len(signal))
         past = np.array([np.ones(len(rows)), *self.of(signal, range(1, memory + 1), rows)]).T
         past, signal = past * (self.age >= memory)[:, None], signal * (self.age >= memory)
-        left: Array = signal - past @ np.linalg.lstsq(past, signal, rcond=_RCOND)[0]
+        left: Array = signal - past @ np.linalg.lstsq(past, signal, rcond=1e-4)[0]
         return left / (left.std() or 1.0)
 
 

@@ -29,6 +29,8 @@ _TRIES = 6
 """How many of the most promising neighbours must fail before a structure counts as the best."""
 _HOPELESS = 25.0
 """A predicted rise in BIC that is not worth checking."""
+_UNRESOLVED = 1e-5
+"""A step that would leave less than this share of the squares may well lead to an exact fit."""
 _MOST_ENVELOPES = 6
 _RUNNERS_UP = 3
 
@@ -153,8 +155,9 @@ class _Envelope:
             return math.inf
         with np.errstate(all="ignore"):
             share = 2 * descent.newton_steps(rows, np.full(len(rows), 1e-8))[1] / self.count
-        costs = descent.cost[rows] + self.count / 2 * np.log(np.fmax(1 - share, 1e-9))
-        return 2 * max(float(costs.min()), self.floor) + self._penalty(structure, descent)
+        costs = descent.cost[rows] + self.count / 2 * np.log(np.fmax(1 - share, _UNRESOLVED))
+        cost = self.floor if (1 - share < _UNRESOLVED).any() else max(float(costs.min()), self.floor)
+        return 2 * cost + self._penalty(structure, descent)
 
     def _bic(self, structure: Structure, descent: Descent) -> float:
         return 2 * max(float(descent.cost[0]), self.floor) + self._penalty(structure, descent)
@@ -164,7 +167,9 @@ class _Envelope:
 
         Otherwise a pole on or outside the unit circle, hidden by a zero, would fit a drift or a tone for nothing.
         """
-        values, penalty = self.problem.values(descent.best), structure.size * math.log(self.count)
+        # Linear feedback makes a pole that no denominator shows. It is charged as a lasting one.
+        hidden = structure.kind == "feedback" and 2 not in structure.powers[:1]
+        values, penalty = self.problem.values(descent.best), (structure.size + hidden) * math.log(self.count)
         for key, orders in zip(self.bench.rig.filters(structure), structure.filters, strict=True):
             radii = np.abs(np.roots(polynomials(values, key, orders)[1]))
             # A loop may hold an unstable block in check.

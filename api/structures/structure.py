@@ -102,8 +102,11 @@ class Structure:
         if self.powers:
             first, stop = self.powers.start, self.powers.stop
             yield from (replace(self, powers=range(first, stop + step)) for step in (-2, -1, 1, 2) if stop + step > 2)
+        if self.powers and self.kind == "feedback":
             # Linear feedback only moves the poles, unless the loop's delay is longer than their number.
-            yield from [replace(self, powers=range(3 - first, stop))] if self.kind == "feedback" else []
+            other, x = replace(self, powers=range(3 - first, stop)), self.filters[0]
+            yield other
+            yield other.with_filter(0, replace(x, na=max(x.na, x.end - 1)))
 
     def is_within(self, limits: Limits) -> bool:
         least_size = 2 if self.kind == "sandwich" else 1
