@@ -81,7 +81,7 @@ def _codes(taps: Taps, sensor: Sensor, readings: Array) -> tuple[Array, str]:
     settings = {name: value for name, value in block.parameters().items() if not name.startswith("thresholds")}
     if unknown := [name for name, value in settings.items() if isinstance(value, Free)]:
         raise BlockidError(f"Tap {sensor.tap!r} cannot be read while its {listing(unknown)} is unknown. Give it.")
-    levels = getattr(block, "readings", tuple)()
+    levels: Sequence[float] = getattr(block, "readings", tuple)()
     if len(set(levels)) < len(levels):
         raise BlockidError(f"Tap {sensor.tap!r} has the same level for two cells. Merge them, or tell them apart.")
     shown = f" ({', '.join(f'{level:g}' for level in levels[:8])}{', ...' * (len(levels) > 8)})" if levels else ""

@@ -214,7 +214,7 @@ class Candidates:
                 ).max(axis=1)
                 calm &= np.isfinite(actual)
                 factors = np.where(calm, np.where(actual > 0, sizes[pending] / actual, 1.0), 0.03)
-            thetas[np.ix_(pending, place.gains)] *= factors[:, None]
+            thetas[pending[:, None], place.gains] *= factors[:, None]
             pending = pending[~calm]
         thetas[:] = self._whole.confined(thetas)
 
