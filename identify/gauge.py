@@ -73,15 +73,18 @@ class _Trader:
         if not math.isfinite(ratio):
             return None
         for signals, gain in ((block.inputs, 1 / ratio), (signal_names(key, block), ratio)):
-            found = self._spread(signals, gain)
+            found = self._spread(signals, gain, ties=False) or self._spread(signals, gain, ties=True)
             if found and math.isclose(found[1].get(name, math.nan), target):
                 self._scale_states(found[0], gain)
                 self.values |= found[1] | {name: target}
                 return [signal for signal in self.graph.signals if signal in found[0]]
         return None
 
-    def _spread(self, seeds: Collection[str], gain: float) -> tuple[frozenset[str], Values] | None:
-        """Each block next to a scaled signal absorbs the gain in its unknowns, or else passes it on."""
+    def _spread(self, seeds: Collection[str], gain: float, ties: bool) -> tuple[frozenset[str], Values] | None:
+        """Each block next to a scaled signal absorbs the gain in its unknowns, or else passes it on.
+
+        With `ties`, shared unknowns may absorb it too, provided that they stay equal.
+        """
         wiring, scaled, pending = self.graph.wiring, frozenset(seeds), list(seeds)
         changes: Values = {}
         while pending:
@@ -91,17 +94,21 @@ class _Trader:
             for key in (wiring.producers[signal], *self.readers[signal]):
                 sides = [wiring.blocks[key].inputs, signal_names(key, wiring.blocks[key])]
                 touched = [not scaled.isdisjoint(side) for side in sides]
-                entries = self._absorbed(key, *(gain if hit else 1.0 for hit in touched))
+                entries = self._absorbed(key, ties, *(gain if hit else 1.0 for hit in touched))
                 if entries is None:
-                    touched, entries = [True, True], self._absorbed(key, gain, gain)
+                    touched, entries = [True, True], self._absorbed(key, ties, gain, gain)
                 if entries is None:
                     return None
                 changes |= entries
                 fresh = {x for side, hit in zip(sides, touched, strict=True) if hit for x in side} - scaled
                 scaled, pending = scaled | fresh, [*pending, *sorted(fresh)]
-        return (scaled, changes) if scaled else None
+        return (scaled, changes) if scaled and (not ties or self._stay_equal(changes)) else None
 
-    def _absorbed(self, key: str, input_gain: float, output_gain: float) -> Values | None:
+    def _stay_equal(self, changes: Values) -> bool:
+        values, first = self.values | changes, dict[int, float]()
+        return all(first.setdefault(slot, values[x]) == values[x] for x, slot in self.graph.layout.slots.items())
+
+    def _absorbed(self, key: str, ties: bool, input_gain: float, output_gain: float) -> Values | None:
         entries = rescaled_entries(numeric(self.graph, key, self.values), input_gain, output_gain)
         if entries is None:
             return None
@@ -111,7 +118,7 @@ class _Trader:
         )
         for name, value in changes.items():
             slot, given = layout.slots[name], self.graph.params[name]
-            movable = isinstance(given, Free) and given.name is None and name not in self.pinned
+            movable = isinstance(given, Free) and (ties or given.name is None) and name not in self.pinned
             if not (layout.lower[slot] <= value <= layout.upper[slot] if movable else value == self.values[name]):
                 return None
         return changes

@@ -18,6 +18,7 @@ from .nonlinear import (
     wiener,
     wiener_hammerstein,
 )
+from .oversampling import oversample
 
 __all__ = [
     "armax",
@@ -37,6 +38,7 @@ __all__ = [
     "multisine",
     "nonlinear_feedback",
     "oe",
+    "oversample",
     "prbs",
     "sandwich",
     "servo",
