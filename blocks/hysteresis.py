@@ -70,8 +70,12 @@ class Relay(Block):
         return 1
 
     def update(self, state: State, u: Value) -> State:
-        excess = u - self.threshold + self.hysteresis * (state[0] - 0.5)
-        return [np.where(excess > 0, 1.0, 0.0) if is_zero(self.width) else (1 + soft_sign(excess, self.width)) / 2]
+        # Blending the two switches keeps a rounded relay continuous. Moving one switch by the state would not.
+        stays, starts = (self._above(u - self.threshold + side * self.hysteresis) for side in (0.5, -0.5))
+        return [state[0] * stays + (1 - state[0]) * starts]
+
+    def _above(self, excess: Value) -> Value:
+        return np.where(excess > 0, 1.0, 0.0) if is_zero(self.width) else (1 + soft_sign(excess, self.width)) / 2
 
     def output(self, state: State, u: Value) -> Value:
         (on,) = self.update(state, u)

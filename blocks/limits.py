@@ -1,5 +1,7 @@
 """Static nonlinearities with corners."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -7,7 +9,7 @@ from pydantic import model_validator
 
 from .block import Block, Changes, State
 from .maths import clip
-from .parameters import Limit, Value
+from .parameters import Free, Limit, Role, Value
 
 
 def check_limits(lower: Value, upper: Value) -> None:
@@ -31,6 +33,11 @@ class Band(Block):
     def _check_order(self) -> Self:
         check_limits(self.lower, self.upper)
         return self
+
+    def entries(self) -> Iterator[tuple[str, float | Free, Role]]:
+        for name, value, role in super().entries():
+            floored = name == "upper" and isinstance(self.lower, float)
+            yield name, value, replace(role, lower=self.lower) if floored else role
 
     def rescaled(self, input_gain: float, output_gain: float) -> Changes:
         return scaled_limits(self.lower, self.upper, input_gain) if input_gain == output_gain else None

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..blocks import limits
 from ..blocks.errors import BlockidError, suggestion
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
@@ -78,7 +79,12 @@ class Fit(Storable, kind="fit"):
     def graph(self) -> SignalGraph:
         """The model with numbers in it."""
         names = [name for name in self.model.layout.unknown_names() if math.isfinite(self.values.get(name, math.nan))]
-        graph = self.model.with_params({name: self.values[name] for name in names})
+        values = {name: self.values[name] for name in names}
+        for key, block in self.model.wiring.blocks.items():
+            if isinstance(block, limits.Band) and f"{key}.lower" in values and f"{key}.upper" in self.values:
+                # A lower limit that has passed the upper one acts as if they met, and the block would refuse it.
+                values[f"{key}.lower"] = min(values[f"{key}.lower"], self.values[f"{key}.upper"])
+        graph = self.model.with_params(values)
         return graph if graph.dt == self.dt else SignalGraph.of_parts(graph.blocks, self.dt)
 
     @property

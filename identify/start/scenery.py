@@ -67,4 +67,7 @@ def size_of(signal: Array) -> float:
 
 def usual_size(signal: Array) -> float:
     """`size_of`, undisturbed by a transient."""
-    return size_of(np.clip(signal, *np.quantile(signal, [0.01, 0.99]))) or size_of(signal)
+    size = size_of(np.clip(signal, *np.quantile(signal, [0.01, 0.99]))) or size_of(signal)
+    bulk = float(np.ptp(np.quantile(signal, [0.15, 0.85])))
+    # The bulk of a signal that mostly rests says nothing of its size, but its later half does.
+    return min(size, max(bulk, 2 * size_of(signal[len(signal) // 2 :])) or size)
