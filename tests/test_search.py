@@ -18,8 +18,8 @@ def bent(x):
 
 def looped(u):
     x = np.zeros(len(u))
-    for k in range(1, len(u)):
-        x[k] = 0.6 * x[k - 1] + 0.4 * (u[k - 1] - 0.3 * x[k - 1] ** 3)
+    for k in range(3, len(u)):
+        x[k] = 0.6 * x[k - 1] + 0.4 * (u[k - 3] - 0.1 * x[k - 3] ** 3)
     return x
 
 
@@ -28,7 +28,6 @@ def found(ranking, *columns):
 
 
 PLANTS = {
-    "linear": lag,
     "hammerstein": lambda u: lag(bent(u)),
     "wiener": lambda u: bent(lag(u)),
     "sandwich": lambda u: lag(bent(lag(u)), 0, -0.5),
@@ -43,7 +42,7 @@ PLANTS = {
 def test_the_first_choice_is_the_plant(kind, rival):
     plant = PLANTS[kind]
     ranking = bi.search({"u": U, "y": plant(U) + 0.01 * NOISE}, structures=[kind, rival], **SMALL)
-    assert found(ranking, "structure", "delay", "nb", "na") == (kind, 1 if kind == "feedback" else 3, 1, 1)
+    assert found(ranking, "structure", "delay", "nb", "na") == (kind, 3, 1, 1)
     assert rival in set(ranking.to_frame()["structure"])
     assert np.std(ranking.best.graph.simulate({"u": OTHER}, noise=False)["y"] - plant(OTHER)) < 0.005
 

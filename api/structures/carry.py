@@ -58,6 +58,9 @@ def refitted(b: Array, a: Array, delay: int, orders: Orders, frequencies: Array)
 
 def nearby_starts(rig: Rig, old: Structure, values: Values, new: Structure, frequencies: Array) -> Iterator[Values]:
     """For a neighbour of the same kind. Coefficients that are missing here are to start at 0."""
+    if old.powers.start < new.powers.start:
+        yield _with_linear_feedback_folded(rig, old, values)
+        return
     for key, before, after in zip(rig.filters(old), old.filters, new.filters, strict=True):
         b, a = polynomials(values, key, before)
         if after.delay > before.delay or after.end < before.end or after.na < before.na:
@@ -68,6 +71,15 @@ def nearby_starts(rig: Rig, old: Structure, values: Values, new: Structure, freq
         for factor in _COMMON_FACTORS.get(min(after.end - before.end, after.na - before.na), ()):
             yield with_filter(values, key, before.delay, np.convolve(b, factor), np.convolve(a, factor))
     yield values
+
+
+def _with_linear_feedback_folded(rig: Rig, structure: Structure, values: Values) -> Values:
+    """B / A with the gain c fed back is B / (A + c B)."""
+    key, orders = rig.filters(structure)[0], structure.filters[0]
+    (b, a), gain = polynomials(values, key, orders), values[f"{rig.curves(structure)[0]}.coefficients[1]"]
+    closed = np.pad(a, (0, max(orders.end - len(a), 0)))
+    closed[orders.delay : orders.end] += gain * b
+    return with_filter(values, key, orders.delay, b, closed)
 
 
 def with_delay_in_front(rig: Rig, structure: Structure, values: Values) -> tuple[Structure, Values]:

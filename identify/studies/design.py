@@ -77,7 +77,7 @@ class Truth:
 
     def __init__(self, design: Design, record: Record) -> None:
         self._problem = Problem(*prepare(Taps(design.model, design.taps), record[:_GLIMPSE]))
-        unknowns = design.model.layout.unknown_names()
+        unknowns = [name for name, value in design.model.params.items() if isinstance(value, Free)]
         if missing := [name for name in unknowns if name not in design.plant.params]:
             raise BlockidError(
                 f"The plant has no true value for the model's {listing(missing)}. Make the model with plant.free(...)."

@@ -125,7 +125,7 @@ def _rows(
         for samples, x in zip(lengths, outcomes, strict=True):
             x = Outcome(failure=x.reason) if isinstance(x, Failure) else x
             bound = bounds[level, samples]
-            relative, least = (math.nan, {}) if isinstance(bound, Failure) else bound
+            relative, least = (math.nan, dict[str, float]()) if isinstance(bound, Failure) else bound
             runs.append((name, level, samples, seed, x.error, relative, x.converged, x.failure))
             for parameter, figures in x.estimates.items():
                 estimates.append((name, level, samples, seed, parameter, *figures, least.get(parameter, math.nan)))
