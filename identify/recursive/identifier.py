@@ -1,7 +1,6 @@
 """What all recursive identifiers share. One of them is a choice of regressor and of gain rule."""
 
 from collections.abc import Collection
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
@@ -56,13 +55,17 @@ class RecursiveIdentifier(Identifier):
 
         attached = Taps(model, taps)
         dt = model.dt or (1.0 if any(x.needs_dt for x in attached.complete.blocks.values()) else None)
-        self._parts(attached, dt, first_guess(attached, dt, self.linear)[1].names)
+        # Whatever does not suit the model is refused now, and not at the first sample.
+        self.scheme(attached, dt, first_guess(attached, dt, self.linear)[1].names)
         return OnlineEstimator(self, attached)
 
-    def _parts(
-        self, taps: Taps, dt: float | None, held: Collection[str], gaps: bool = False
-    ) -> tuple[Setting, Regression]:
-        setting, name = Setting(taps, dt, held, self.forgetting, gaps), type(self).__name__
+    def scheme(self, taps: Taps, dt: float | None, held: Collection[str], gaps: bool = False) -> Scheme:
+        """The compiled parts, with these unknowns held."""
+        key = ("scheme", self, tuple(taps.columns.items()), taps.sensors, dt, frozenset(held), gaps)
+        return taps.model.derived(key, lambda: self._compiled(Setting(taps, dt, held, self.forgetting, gaps)))
+
+    def _compiled(self, setting: Setting) -> Scheme:
+        name = type(self).__name__
         if not setting.unknowns:
             raise BlockidError(f"{name} has nothing to follow: at most a noise level is unknown. Use PEM.")
         regression = self.regression(setting)
@@ -71,13 +74,7 @@ class RecursiveIdentifier(Identifier):
                 f"{name} would follow {len(regression.theta)} numbers, and the limit is {MOST_UNKNOWNS}. "
                 "Lower the model's orders."
             )
-        return setting, regression
-
-    def scheme(self, taps: Taps, dt: float | None, held: Collection[str], gaps: bool = False) -> Scheme:
-        """The compiled parts, with these unknowns held."""
-        key = ("scheme", self, tuple(taps.columns.items()), taps.sensors, dt, frozenset(held), gaps)
-        parts = partial(self._parts, taps, dt, held, gaps)
-        return taps.model.derived(key, lambda: Scheme(*parts(), self.rule(), self.reflection))
+        return Scheme(setting, regression, self.rule(), self.reflection)
 
     def warmed_up(self, taps: Taps, solution: Solution) -> Recursion:
         """The recursion that carries on from a batch fit of the warm-up."""

@@ -24,6 +24,11 @@ _STATE_HEAD, _STATE_STEPS = 1000, 8
 
 def first_guess(taps: Taps, dt: float | None, linear: bool) -> tuple[Values, Pins]:
     """The unknowns' own starts, and else filters with no dynamics and small gains; zeros for a `linear` regression."""
+    key = ("first guess", frozenset(taps.columns), taps.sensors, dt, linear)
+    return taps.model.derived(key, lambda: _first_guess(taps, dt, linear))
+
+
+def _first_guess(taps: Taps, dt: float | None, linear: bool) -> tuple[Values, Pins]:
     layout, values = taps.graph.layout, {}
     pins = traded_offsets(taps)
     for slot in np.flatnonzero(layout.free & np.isnan(layout.values)):

@@ -63,10 +63,9 @@ def judgement(problem: Problem, values: Values, pins: Pins, slack: float, convex
         conclusion.faults.append(f"{conclusion.count} readings are too few to confirm the estimate.")
     if not conclusion.faults and not convex and not conclusion.left.negligible:
         conclusion.faults += _better_optimum(problem, values, slack)
-    if not conclusion.faults:
-        if widened := with_offsets(conclusion):
-            rival = PEM(progress=False).solve(widened)
-            conclusion.faults += missed_offset(conclusion, rival.problem, rival.theta)
+    if not conclusion.faults and (widened := with_offsets(conclusion)):
+        rival = PEM(progress=False).solve(widened)
+        conclusion.faults += missed_offset(conclusion, rival.problem, rival.theta)
     return conclusion
 
 
