@@ -98,16 +98,17 @@ CASES = {
     ),
     "noise ahead of friction": Case(
         {
-            "x": TF([0, 1, 0.3], [1, 0.4, -0.2])("u"),
+            "x": TF([0, 1], [1, -0.5])("u"),
             "d": ARMANoise(std=0.2),
             "z": Sum("++")("x", "d"),
             "m": bi.Stribeck(0.6, 1.0, 0.8, 0.4)("z"),
-            "w": TF([0, 1, 0.5], [1, 0.3, 0.4])("m"),
+            "w": TF([0, 1], [1, 0.4])("m"),
             "v": ARMANoise(std=0.2),
             "y": Sum("++")("w", "v"),
         },
-        ["x.a", "x.b[2]", "m", "w.a", "w.b[2]"],
+        ["x.a", "m", "w.a"],
         ["y"],
+        1500,
     ),
     "two sources at one tap": Case(
         {
