@@ -35,7 +35,7 @@ class Case:
     tolerance: float | None = 1e-9
     """How far answers may differ, relative to the largest entry. A shorter answer is compared as far as it goes."""
     per: str = ""
-    """If given, times are divided by the length of the answer's last axis, which counts these."""
+    """If given, times are divided by a count of these: the work's `count` if it has one, or the answer's length."""
     cores: int = 1
     """On one core the clock is CPU time, and on more it is the wall clock."""
     memory: bool = False

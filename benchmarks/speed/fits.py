@@ -1,6 +1,7 @@
 """Batch fits from no starting values. The answers are the estimates, or what is left of the output."""
 
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +19,10 @@ TITLES = {"arx": "ARX", "armax": "ARMAX", "oe": "Output error", "box_jenkins": "
 PLANTS, NOISE = 4, 0.01
 
 
+def excitation(samples):
+    return {"u": np.random.default_rng(0).standard_normal(samples)}
+
+
 def linear_record(kind, samples):
     import blockid as bi
 
@@ -25,7 +30,7 @@ def linear_record(kind, samples):
     plant = getattr(bi.plants, kind)(B, A, *noise, std=0.5)
     return {
         "kind": kind,
-        **plant.simulate({"u": np.random.default_rng(0).standard_normal(samples)}, seed=0, taps=["u", "y"]),
+        **plant.simulate(excitation(samples), seed=0, taps=["u", "y"]),
     }
 
 
@@ -125,8 +130,6 @@ def sandwich_blockid(inputs, outputs, restarts):
 
 
 def sandwich_scipy(inputs, outputs, restarts):
-    from itertools import islice
-
     return lambda: [min(islice(errors, restarts)) for errors in map(by_hand.wiener_hammerstein, inputs, outputs)]
 
 
@@ -163,7 +166,7 @@ def binary_record():
     import blockid as bi
 
     plant = bi.plants.oe(B, A, std=1.0, sensor=bi.Quantizer.binary(0.5))
-    return dict(plant.simulate({"u": np.random.default_rng(0).standard_normal(10_000)}, seed=0, taps=["u", "q"]))
+    return dict(plant.simulate(excitation(10_000), seed=0, taps=["u", "q"]))
 
 
 def binary_blockid(**data):

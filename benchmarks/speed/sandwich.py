@@ -151,10 +151,10 @@ def jaxonomy(r, v, closed):
     import jaxonomy as jx
     from jaxonomy import library
 
-    r, v = jnp.asarray(r[:100_000]), jnp.asarray(v[:100_000])
+    r, v = r[:100_000], v[:100_000]
     blocks = {
-        "r": library.SourceBlock(lambda t: r[jnp.round(t).astype(int)]),
-        "v": library.SourceBlock(lambda t: v[jnp.round(t).astype(int)]),
+        "r": jaxonomy_source(r),
+        "v": jaxonomy_source(v),
         "x": library.TransferFunctionDiscrete(1.0, B1[1:], A1),
         "m": library.FeedthroughBlock(lambda x: friction(x, jnp)),
         "w": library.TransferFunctionDiscrete(1.0, B2[1:], A2),
@@ -169,17 +169,23 @@ def jaxonomy(r, v, closed):
         builder.add(block)
     for source, target, port in wires(closed):
         builder.connect(blocks[source].output_ports[0], blocks[target].input_ports[port])
-    return jaxonomy_run(builder.build(), blocks["y"].output_ports[0], len(r), np.ravel)
+    return jaxonomy_run(builder.build(), blocks["y"].output_ports[0], len(r))
 
 
-def jaxonomy_run(diagram, port, samples, answer):
+def jaxonomy_source(values):
+    import jax.numpy as jnp
+    from jaxonomy.library import SourceBlock
+
+    values = jnp.asarray(values)
+    return SourceBlock(lambda t: values[jnp.round(t).astype(int)])
+
+
+def jaxonomy_run(diagram, port, samples):
     import jaxonomy as jx
 
-    context, recorded = diagram.create_context(), {"y": port}
+    context, span = diagram.create_context(), (0.0, samples - 1.0)
     options = jx.SimulatorOptions(max_major_steps=samples + 10, buffer_length=samples + 10)
-    return lambda: answer(
-        jx.simulate(diagram, context, (0.0, samples - 1.0), options, recorded_signals=recorded).outputs["y"]
-    )
+    return lambda: np.squeeze(jx.simulate(diagram, context, span, options, recorded_signals={"y": port}).outputs["y"])
 
 
 def pathsim(r, v, closed):

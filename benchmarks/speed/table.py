@@ -25,17 +25,14 @@ def agreement(answer, reference, tolerance):
 
 
 def rows(case, results):
-    def seconds(result):
-        return result["best"] / (result["answer"].shape[-1] if case.per else 1)
-
     ours, found = next(iter(results.values())), []
     for name, result in results.items():
         cells = [result]
         if not isinstance(result, str):
-            time = duration(seconds(result)) + (f"/{case.per}" if case.per else "")
+            time = duration(result["best"]) + (f"/{case.per}" if case.per else "")
             cells = [time + (f", {result['memory'] / 1e6:,.0f} MB" if case.memory else ""), duration(result["first"])]
             if result is not ours and not isinstance(ours, str):
-                ratio, target = seconds(result) / seconds(ours), case.targets.get(name)
+                ratio, target = result["best"] / ours["best"], case.targets.get(name)
                 verdict = "" if target is None else rounded(target) + ("" if ratio >= target else " **missed**")
                 checked = "" if case.tolerance is None else agreement(result["answer"], ours["answer"], case.tolerance)
                 cells += [rounded(ratio), verdict, checked]

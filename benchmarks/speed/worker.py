@@ -12,7 +12,7 @@ from . import CASES
 
 PATIENCE = 0.7
 """Seconds spent on repeats, of which the quickest counts."""
-LONGEST_REPEATED = 5.0
+LONGEST_REPEATED = 10.0
 
 
 def cpu_time():
@@ -38,8 +38,10 @@ def measure(case, contender, data):
     answer, memory, repeats = np.array(answer, dtype=float), peak_memory() - before, []
     deadline = time.perf_counter() + PATIENCE
     while first < LONGEST_REPEATED and (not repeats or time.perf_counter() < deadline):
+        # Reading the CPU clock is a system call, which would show in short work.
         repeats.append(timed(work, time.perf_counter if repeats and min(repeats) < 1e-3 else clock)[0])
-    return {"first": first, "best": min(repeats, default=first), "memory": memory, "answer": answer}
+    count = getattr(work, "count", answer.shape[-1]) if case.per else 1
+    return {"first": first, "best": min(repeats, default=first) / count, "memory": memory, "answer": answer}
 
 
 if __name__ == "__main__":
