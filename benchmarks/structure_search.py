@@ -4,7 +4,7 @@ The plants take the five structures in turn, with orders 1 to 3, delays 1 to 10 
 coloured noise, and half a coloured input. A model is at the floor if its free-run error on a fresh noisy record
 is within 5% of the true plant's.
 
-Usage: python benchmarks/structure_search.py [--plants 30] [--first-seed 1000] [--jobs 1] [--scaling]
+Usage: python benchmarks/structure_search.py [--plants 30] [--first-seed 1000] [--jobs 1] [--scaling | --measured]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from cold_start import cubic, linear
@@ -77,24 +78,51 @@ def true_orders(plant):
     return delay, len(first.b) - delay, len(first.a) - 1, *later
 
 
+def timed_search(*arguments, jobs, **options):
+    clock = time.process_time if jobs == 1 else time.perf_counter
+    started = clock()
+    return bi.search(*arguments, jobs=jobs, progress=False, **options), clock() - started
+
+
 def trial(seed, jobs):
     kind, plant, data, fresh = experiment(seed)
-    wall, processor = time.perf_counter(), time.process_time()
-    ranking = bi.search(data, "u", "y", jobs=jobs, progress=False)
-    seconds = time.process_time() - processor if jobs == 1 else time.perf_counter() - wall
+    ranking, seconds = timed_search(data, jobs=jobs)
     ratio, found = error_on(ranking.best.graph, fresh) / error_on(plant, fresh), ranking[0].details
     orders = tuple(found[name] for name in ("delay", "nb", "na", "nb2", "na2"))
     print(f"{seed:4} {ratio:7.3f} {seconds:5.1f} s  {kind} {true_orders(plant)} -> {ranking[0].name}", flush=True)
     return ratio, seconds, found["structure"] == kind, found["structure"] == kind and orders == true_orders(plant)
 
 
-def measure(seeds, jobs):
+def random_plants(seeds, jobs):
     ratios, seconds, kinds, orders = np.array([trial(seed, jobs) for seed in seeds]).T
     print(
         f"{(ratios <= FLOOR).sum()} of {len(seeds)} at the noise floor; the true structure for {kinds.sum():.0f}, "
         f"with the true orders and delay for {orders.sum():.0f}; "
         f"median {np.median(seconds):.1f} s, longest {seconds.max():.1f} s, total {seconds.sum():.0f} s"
     )
+
+
+def training_records(folder):
+    """Each public record's training part, with the columns of its input and output."""
+    drives = bi.read(folder / "ced/DATAUNIF.csv")[:400]
+    circuit = bi.read(folder / "wiener_hammerstein/WienerHammerBenchmark.csv")[5200:105200]
+    return {
+        "gas furnace": (bi.read(folder / "gas_furnace/gas_furnace.csv"), "InputGasRate", "CO2"),
+        "buck converter": (bi.read(folder / "buck_converter/buck_id.csv"), "input", "y"),
+        "cascaded tanks": (bi.read(folder / "cascaded_tanks/dataBenchmark.csv"), "uEst", "yEst"),
+        "coupled drives": ([{"u": drives[f"u1{n}"], "y": drives[f"z1{n}"]} for n in (1, 2)], "u", "y"),
+        "Silverbox": (bi.read(folder / "silverbox/SNLS80mV.mat")[40650:105712], "V1", "V2"),
+        "Wiener-Hammerstein": (circuit, "uBenchMark", "yBenchMark"),
+        "EMPS": (bi.read(folder / "emps/DATA_EMPS.mat"), "vir", "qm"),
+    }
+
+
+def measured(jobs):
+    for name, arguments in training_records(Path(os.environ["BLOCKID_DATA"])).items():
+        ranking, seconds = timed_search(*arguments, validation=0.25, jobs=jobs)
+        first, plain = ranking[0], next(row for row in ranking if row.details["structure"] == "linear")
+        errors = f"held-out RMSE {first.rmse:.3g}, linear {plain.rmse:.3g}"
+        print(f"{name}: {errors}, {seconds:.0f} s, {first.status}: {first.name}", flush=True)
 
 
 def scaling(script, *arguments):
@@ -115,8 +143,11 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=1, help="with 1, times are CPU time; otherwise wall clock")
     parser.add_argument("--scaling", action="store_true", help="compare two cores with one, on an idle machine")
+    parser.add_argument("--measured", action="store_true", help="search the public records in BLOCKID_DATA")
     options = parser.parse_args()
     if options.scaling:
         scaling(__file__, "--plants", str(options.plants), "--first-seed", str(options.first_seed))
+    elif options.measured:
+        measured(options.jobs)
     else:
-        measure(range(options.first_seed, options.first_seed + options.plants), options.jobs)
+        random_plants(range(options.first_seed, options.first_seed + options.plants), options.jobs)

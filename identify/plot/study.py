@@ -68,6 +68,7 @@ def spread(study: Study, *, samples: int | None = None, noise: float | None = No
     reach = 1.645 * rows.groupby("parameter", sort=False)["bound"].first()
     places, width = np.arange(len(reach)), 0.8 / len(colours)
     (panel,), entries = panels(ax, 1, (max(6.0, 2 + len(reach) * (0.3 + 0.15 * len(colours))), 3.4)), []
+    panel.use_sticky_edges = False
     for number, (name, colour) in enumerate(colours.items()):
         own = _chosen(rows, identifier=name)
         misses = [(own["estimate"] - own["truth"])[own["parameter"] == x].to_numpy(float) for x in reach.index]
@@ -79,7 +80,6 @@ def spread(study: Study, *, samples: int | None = None, noise: float | None = No
     panel.axhline(0, color=TRUTH, linewidth=0.8, zorder=1)
     panel.set_xticks(places, map(printable, reach.index), rotation=30, ha="right", parse_math=False, usetex=False)
     panel.grid(False, axis="x")
-    panel.use_sticky_edges = False
     panel.set_xlim(-0.6, len(reach) - 0.4)
     label(
         panel, y="estimate less truth", title=f"{samples} samples" + ("" if np.isnan(noise) else f", noise {noise:g}")
@@ -97,9 +97,9 @@ def _boxes(ax: Any, columns: list[Any], places: Any, width: float, colour: str) 
         manage_ticks=False,
         patch_artist=True,
         showcaps=False,
-        boxprops={"facecolor": colour, "linewidth": 0},
+        boxprops={"facecolor": (colour, 0.45), "edgecolor": colour, "linewidth": 0.8},
         whiskerprops={"color": colour},
-        medianprops={"color": "white", "solid_capstyle": "butt"},
+        medianprops={"color": colour, "linewidth": 1.6, "solid_capstyle": "butt"},
         flierprops={"marker": ".", "markersize": 3, "markeredgewidth": 0, "markerfacecolor": colour},
     )
     return drawn["boxes"][0]
