@@ -181,3 +181,20 @@ def test_a_wrong_valley_is_not_converged():
 def test_an_unsuitable_graph_is_refused_when_attached(identifier, model, taps, message):
     with pytest.raises(bi.BlockidError, match=message):
         identifier.attach(model, taps)
+
+
+def test_key_terms_are_kept_only_where_they_lead_to_the_optimum():
+    """For output error, theory asks that 1 / A be positive real. It is for the first plant and not for the second."""
+    for a, kept in (([1, -0.5, 0.1], True), ([1, -1.7, 0.8], False)):
+        plant = plants.oe(B, a, std=0.3)
+        data = plant.simulate({"u": U[:1000]}, seed=0)
+        automatic, keyed = (
+            updated(bi.AuxiliaryRLS(warmup=500, regressor=x), plant.free("x"), UY, data) for x in ("auto", "key-term")
+        )
+        assert (automatic.params == keyed.params) == kept
+
+
+def test_the_default_does_not_walk_away_from_a_good_start():
+    truth = unselected_plant(14)
+    estimator = updated(bi.InternalIteration(), s_model(), UQ, s_data(14, 20_000, truth))
+    assert error(picked(estimator.params, S_NAMES), truth) < 15

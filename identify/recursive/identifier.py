@@ -11,6 +11,7 @@ from ..estimator import Identifier
 from ..experiments import prepare
 from ..fit import Fit
 from ..pem import Solution
+from ..predictor import Inversion
 from ..taps import TapNames, Taps
 from .gains import GainRule
 from .recursion import Recursion
@@ -40,8 +41,6 @@ class RecursiveIdentifier(Identifier):
 
     linear: ClassVar[bool] = False
     """Whether the regression is linear in theta, so that it needs no start."""
-    filters_gaps: ClassVar[bool] = False
-    """Whether gaps in the warm-up make it take the exact likelihood of a record with gaps, which is slower."""
 
     def regression(self, setting: Setting) -> Regression:
         """The regressor on this model. Raises a BlockidError that names other identifiers if there is none."""
@@ -59,10 +58,10 @@ class RecursiveIdentifier(Identifier):
         self.scheme(attached, dt, first_guess(attached, dt, self.linear)[1].names)
         return OnlineEstimator(self, attached)
 
-    def scheme(self, taps: Taps, dt: float | None, held: Collection[str], gaps: bool = False) -> Scheme:
+    def scheme(self, taps: Taps, dt: float | None, held: Collection[str], careful: bool = False) -> Scheme:
         """The compiled parts, with these unknowns held."""
-        key = ("scheme", self, tuple(taps.columns.items()), taps.sensors, dt, frozenset(held), gaps)
-        return taps.model.derived(key, lambda: self._compiled(Setting(taps, dt, held, self.forgetting, gaps)))
+        key = ("scheme", self, tuple(taps.columns.items()), taps.sensors, dt, frozenset(held), careful)
+        return taps.model.derived(key, lambda: self._compiled(Setting(taps, dt, held, self.forgetting, careful)))
 
     def _compiled(self, setting: Setting) -> Scheme:
         name = type(self).__name__
@@ -76,10 +75,14 @@ class RecursiveIdentifier(Identifier):
             )
         return Scheme(setting, regression, self.rule(), self.reflection)
 
+    def needs_care(self, taps: Taps, solution: Solution) -> bool:
+        """Whether a batch fit of the warm-up shows that the fastest predictor or regressor would be wrong."""
+        return solution.problem.criterion.gaps and not isinstance(solution.problem.criterion.prediction, Inversion)
+
     def warmed_up(self, taps: Taps, solution: Solution) -> Recursion:
         """The recursion that carries on from a batch fit of the warm-up."""
         problem = solution.problem
-        scheme = self.scheme(taps, problem.dt, solution.pins.names, self.filters_gaps and problem.criterion.gaps)
+        scheme = self.scheme(taps, problem.dt, solution.pins.names, self.needs_care(taps, solution))
         recursion = Recursion(scheme, problem.values(solution.theta))
         from_batch(recursion, solution)
         return recursion

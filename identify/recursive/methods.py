@@ -10,11 +10,15 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from ...blocks.errors import BlockidError
+from ..pem import Solution
+from ..taps import Taps
+from .contraction import contracts
 from .expansion import NotLinear
 from .gains import GainRule, Gradient, LeastSquares
 from .identifier import LONGEST_WARMUP, RecursiveIdentifier
 from .innovations import INNOVATIONS, InnovationName
 from .recovery import RecoveryName
+from .recursion import Recursion
 from .regressors import Regression, key_term, over_parameterised, sensitivity
 from .setting import Setting
 
@@ -77,8 +81,6 @@ class RecursivePEM(RecursiveIdentifier):
     annealing: tuple[Size, Size] | None = None
     """With (s, n), a quantized tap's known noise level is raised by s exp(-k / n) at sample k."""
 
-    filters_gaps = True
-
     def regression(self, setting: Setting) -> Regression:
         return sensitivity(setting, with_sizes=True, carrying=self.warmup > 0)
 
@@ -91,16 +93,27 @@ class AuxiliaryMethod(RecursiveIdentifier):
     """A method whose regressor holds hidden signals, as the auxiliary model rebuilds them."""
 
     regressor: Literal["auto", "key-term", "sensitivity"] = "auto"
-    """With "auto", the key-term regressor where the graph has one, and else the sensitivity."""
+    """With "auto", the key-term regressor where the graph has one, unless the warm-up shows that it would lead
+    away from the optimum; else the sensitivity."""
+
+    def needs_care(self, taps: Taps, solution: Solution) -> bool:
+        if self.regressor == "key-term":
+            return False
+        problem = solution.problem
+        scheme = self.scheme(taps, problem.dt, solution.pins.names)
+        return super().needs_care(taps, solution) or (
+            scheme.regression.by_key_terms
+            and not contracts(Recursion(scheme, problem.values(solution.theta)), solution)
+        )
 
     def regression(self, setting: Setting) -> Regression:
-        found = None if self.regressor == "sensitivity" else key_term(setting)
+        found = None if self.regressor == "sensitivity" or setting.careful else key_term(setting)
         if found is None and self.regressor == "key-term":
             raise BlockidError(
                 f"{type(self).__name__}: this model's prediction cannot be written with key terms. "
                 'Use regressor="auto", RecursivePEM or PEM.'
             )
-        return found or sensitivity(setting)
+        return found or sensitivity(setting, carrying=self.warmup > 0)
 
 
 class AuxiliaryRLS(AuxiliaryMethod):

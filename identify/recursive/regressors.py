@@ -33,6 +33,8 @@ class Regression:
     """As `Setting.levels`."""
     recovery: RecoveryName | None = None
     """How the parameters follow from theta, where it is estimated as it stands and they only when asked for."""
+    by_key_terms: bool = False
+    """Whether phi takes the hidden signals as given."""
     fixed: bool = False
     """Whether phi and the state do not depend on the estimate. The means are then those at theta = 0."""
     slopes: Sequence[Sequence[Value]] = ()
@@ -115,8 +117,8 @@ def key_term(setting: Setting) -> Regression | None:
         return None
     theta = setting.coefficients(len(products))
     linear = replace(observation, mean=_combined(terms, products, theta))
-    lanes = [[entry] for entry in theta]
-    return Regression(expansion.states, expansion.updates, [linear], products, theta, lanes, setting.levels())
+    lanes, levels = [[entry] for entry in theta], setting.levels()
+    return Regression(expansion.states, expansion.updates, [linear], products, theta, lanes, levels, by_key_terms=True)
 
 
 def over_parameterised(setting: Setting, coloured: bool, recovery: RecoveryName = "weighted") -> Regression:

@@ -27,10 +27,9 @@ class Setting:
     Whatever is put in `changes` is written to the vector once a sample, after the gain rule has moved theta.
     """
 
-    def __init__(
-        self, taps: Taps, dt: float | None, held: Collection[str], forgetting: float, exact_gaps: bool
-    ) -> None:
-        self.exact_gaps = exact_gaps
+    def __init__(self, taps: Taps, dt: float | None, held: Collection[str], forgetting: float, careful: bool) -> None:
+        self.careful = careful
+        """Whether the warm-up has ruled out the short cuts: key terms, and stepping over gaps."""
         self.taps, self.dt, self.held, self.forgetting = taps, dt, frozenset(held), forgetting
         graph, self.layout = taps.graph, taps.graph.layout
         self.jumps = [key for key in smoothed_jumps(graph, taps.sensors) if graph[key].width == 0.0]
@@ -69,9 +68,9 @@ class Setting:
     def criterion(self) -> Criterion:
         """Any sample may turn out to be a gap, so the predictor always allows for them.
 
-        It steps over them, unless `exact_gaps` asks for the Kalman filter where the noise has a memory.
+        It steps over them, unless it is `careful` and the noise has a memory. That takes the Kalman filter.
         """
-        return Criterion(self.graph, self.taps.sensors, self.dt, True, "normal", self.held, not self.exact_gaps)
+        return Criterion(self.graph, self.taps.sensors, self.dt, True, "normal", self.held, not self.careful)
 
     def levels(self) -> Mapping[int, tuple[int, float]]:
         """For each sensor whose errors give a noise level directly, its slot and what the errors are times it."""

@@ -40,7 +40,7 @@ def snapshot(tracker: Tracker) -> Document:
         "samples": tracker.log.samples,
         "began": tracker.began,
         "warm": bool(tracker.warm),
-        "gaps": tracker.recursion.scheme.setting.exact_gaps,
+        "careful": tracker.recursion.scheme.setting.careful,
         "due": [None if x == math.inf else x for x in (tracker.next_review, tracker.next_refresh)],
         "pins": {"names": list(tracker.pins.names), "notes": list(tracker.pins.notes)},
         "arrays": {name: base64.b64encode(x.astype(_STORED_TYPE).tobytes()).decode() for name, x in arrays.items()},
@@ -50,7 +50,7 @@ def snapshot(tracker: Tracker) -> Document:
 def resumed(identifier: "RecursiveIdentifier", taps: Taps, state: Document) -> Tracker:
     dt, pins = None if state["dt"] is None else as_step(state["dt"]), Pins(**state["pins"])
     tracker = Tracker(identifier, taps, dt, observing=True)
-    scheme = identifier.scheme(taps, dt, pins.names, bool(state["gaps"]))
+    scheme = identifier.scheme(taps, dt, pins.names, bool(state["careful"]))
     tracker.install(Recursion(scheme, tracker.guess), pins)
     counters, excitation = np.zeros(len(COUNTERS)), np.array(tracker.excitation)
     for name, array in (_arrays(tracker) | {"counters": counters, "excitation": excitation}).items():
