@@ -82,11 +82,14 @@ def test_a_saved_or_pickled_estimator_goes_on_to_the_last_bit(identifier, stop, 
 
 
 RESUME = """
-import json, sys
+import json, pickle, sys
 import blockid as bi
+bi.RLS()
 assert "numba" not in sys.modules
-estimator = bi.load("estimator.json")
-estimator.update(json.load(open("rest.json")))
+estimator, unpickled = bi.load("estimator.json"), pickle.load(open("estimator.pickle", "rb"))
+for each in (estimator, unpickled):
+    each.update(json.load(open("rest.json")))
+assert estimator.params == unpickled.params
 print(json.dumps([bi.__file__, dict(estimator.params)]))
 """
 
@@ -103,6 +106,7 @@ def test_a_new_process_resumes_where_no_cache_can_be_written(tmp_path):
     model, taps, data = case(bi.RecursivePEM)
     estimator = updated(bi.RecursivePEM(warmup=128), model, taps, data[:300])
     estimator.save(tmp_path / "estimator.json")
+    (tmp_path / "estimator.pickle").write_bytes(pickle.dumps(estimator))
     (tmp_path / "rest.json").write_text(json.dumps({tap: data[tap][300:].tolist() for tap in taps}))
     environment = {name: x for name, x in os.environ.items() if name not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
     environment["HOME"] = str(tmp_path / "home")
@@ -209,3 +213,11 @@ def test_forgetting_does_not_wind_up(kind, level, noise):
 def test_an_input_that_wakes_late_starts_the_warm_up_again(kind):
     estimator = updated(kind(forgetting=0.98), ARX, UY, changed_after_a_rest(0, 0.05, rich=0))
     assert error(picked(estimator.params, ARX_NAMES), AFTER) < 8
+
+
+def test_an_input_that_was_only_noise_for_a_long_time_is_noticed_too():
+    u, e = np.random.default_rng(0).standard_normal((2, 170_000))
+    u[:150_000] *= 1e-4
+    y = lfilter([0, *BEFORE[:2]], [1, *BEFORE[2:]], u) + lfilter([0.05], [1, *BEFORE[2:]], e)
+    estimator = updated(bi.MISG(), ARX, UY, {"u": u, "y": y})
+    assert error(picked(estimator.params, ARX_NAMES), BEFORE) < 2

@@ -79,7 +79,7 @@ class RecursivePEM(RecursiveIdentifier):
     covariance: Size = 0.1
     """The first P, as a multiple of the identity. A warm-up replaces it."""
     annealing: tuple[Size, Size] | None = None
-    """With (s, n), a quantized tap's known noise level is raised by s exp(-k / n) at sample k."""
+    """With (s, n), a quantized tap's noise level is raised by s exp(-k / n) at sample k."""
 
     def regression(self, setting: Setting) -> Regression:
         return sensitivity(setting, with_sizes=True, carrying=self.warmup > 0)

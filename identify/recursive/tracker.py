@@ -28,7 +28,8 @@ _STAGE_RATIO = 4
 _SAMPLES_PER_UNKNOWN = 8
 _AWAKENING = 100.0
 """An input whose variance grows by this much was idle before, and the warm-up begins again."""
-_IDLE_INTERVAL = 256
+_IDLE_INTERVAL, _LONGEST_INTERVAL = 256, 2**14
+"""Samples between looks at the inputs: while all are constant, and at most."""
 _LEAST_SEARCHED, _HASTY_EFFORT = 1000, 0.1
 """An early stage with fewer samples gets a short search, since a later one will replace it."""
 _REFRESH_GROWTH, _SHORTEST_REFRESH = 1.25, 64
@@ -116,6 +117,8 @@ class Tracker:
             self.warm = (resting or self._restart()) and span >= self.identifier.warmup
         idle = bool(latest) and not any(self.excitation) and self.warm
         later = next((stage for stage in self._stages if stage > span), 2 * span)
+        if self.warm:
+            later = min(later, span + _LONGEST_INTERVAL)
         self.next_review = samples + _IDLE_INTERVAL if idle else self.began + later
 
     def _variances(self, count: float) -> list[float]:
