@@ -15,6 +15,8 @@ from .gauge import Pins
 from .identifiability import open_combinations
 from .likelihood import HALF_LOG_TWO_PI
 from .problem import Mask, Problem
+from .stability import pole_radius
+from .taps import block_of
 from .uncertainty import chance_gain, inverted, sandwich
 
 _MOST_HISTORY = 2000
@@ -35,6 +37,13 @@ class Conclusion:
         self.faults: list[str] = []
         """The reasons, if any, why the fit did not work."""
         self.moving = active & ~problem.mask(settled)
+        for slots in problem.criterion.noise_numerators:
+            if pole_radius(np.nan_to_num(theta[slots])) > 1 - 1e-9:
+                self.moving &= ~np.isin(problem.variables, slots)
+                self.notes.append(
+                    f"The noise {block_of(problem.names[slots[0]])!r} has a zero on the unit circle, which is its "
+                    "bound. The data may have been differenced, or the order of ma may be too high."
+                )
         descent = Descent(problem, theta, self.moving)
         self.cost = float(descent.cost[0])
         self.count = sum(len(readings) for readings in problem.readings)
@@ -146,17 +155,19 @@ class Conclusion:
         covariance[: len(chosen), : len(chosen)] = self.covariance[np.ix_(chosen, chosen)]
         for index, readings in zip(range(len(chosen), len(slots)), problem.readings, strict=False):
             covariance[index, index] = self.theta[slots[index]] ** 2 / (2 * len(readings))
-        stated = (self.active & problem.is_state).any()
+        states, theta = int((self.active & problem.is_state).sum()), self.theta.copy()
+        # Each initial state soaks up one residual, which adds up over many short experiments.
+        theta[problem.criterion.profiled_slots] *= math.sqrt(self.count / max(self.count - states, 1))
         return Fit(
             identifier=identifier,
             taps=problem.taps,
             dt=problem.dt,
-            values=problem.values(self.theta),
+            values=problem.values(theta),
             estimated=[problem.names[slot] for slot in slots],
             covariance=covariance,
             pinned=list(pins.names),
             faults=self.faults,
-            notes=[*pins.notes, *notes, *["The initial state was estimated."] * bool(stated), *self.notes],
+            notes=[*pins.notes, *notes, *["The initial state was estimated."] * bool(states), *self.notes],
             likelihood=problem.criterion.prediction.method
             + " (an approximation)" * (not problem.criterion.prediction.exact)
             + ", robust" * (problem.loss == "robust"),

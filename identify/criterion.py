@@ -6,8 +6,9 @@ from functools import cached_property
 import networkx as nx
 import numpy as np
 
+from ..blocks import ARMANoise, Free
 from ..blocks.errors import BlockidError
-from ..blocks.parameters import Value
+from ..blocks.parameters import Value, all_known
 from ..graph import SignalGraph
 from ..graph.compiler import Expr, Kernel, Program, compile_program
 from .kalman import TooManyStatesError, kalman_filter
@@ -16,6 +17,8 @@ from .predictor import Inversion, Prediction, invert
 from .taps import Sensor, block_of
 
 MOST_LANES = 1000
+STATES = "[initial states]"
+"""Among the names of held unknowns, this stands for all initial states."""
 
 
 def choose_predictor(
@@ -92,7 +95,7 @@ class Criterion:
             slots += by_block.get(key, [])
             first = equations.spans[key].start
             state_limits = wiring.blocks[key].state_limits(dt or 1.0)
-            for group in wiring.blocks[key].initial_unknowns(dt or 1.0):
+            for group in () if STATES in held else wiring.blocks[key].initial_unknowns(dt or 1.0):
                 ends = zip(state_limits[group[0]], (-np.inf, np.inf), strict=True)
                 limits.append([end if isinstance(end, float) else endless for end, endless in ends])
                 self.lanes.append([equations.states[first + index] for index in group])
@@ -109,6 +112,17 @@ class Criterion:
         self.lane_slots = np.array(slots, dtype=int)
         self.initial_entries = np.array(list(owners), dtype=int)
         self.initial_owners = np.array(list(owners.values()), dtype=int)
+
+    @cached_property
+    def noise_numerators(self) -> list[list[int]]:
+        """The slots of each moving average that is free."""
+        slots = self.graph.layout.slots
+        return [
+            [slots[f"{key}.ma[{index}]"] for index in range(len(block.ma))]
+            for key, block in self.graph.wiring.blocks.items()
+            if isinstance(block, ARMANoise) and not all_known(block.ma)
+            if all(isinstance(entry, Free) or entry == 0 for entry in block.ma[1:])
+        ]
 
     def program(self, **results: Sequence[Value]) -> Program:
         """The predictor's step with these outputs, totals or derivatives."""

@@ -254,6 +254,7 @@ class Fit(Storable, kind="fit"):
             "model": stored(self.model),
             "taps": self.taps.columns,
             "uncensored": sorted(self.taps.uncensored),
+            "unstable": list(self.taps.unstable),
             "values": dict(zip(self.values, _nullable(list(self.values.values())), strict=True)),
             "covariance": _nullable(self.covariance),
             "log_likelihood": _nullable(self.log_likelihood),
@@ -265,7 +266,9 @@ class Fit(Storable, kind="fit"):
     def from_document(cls, document: Document, custom: Mapping[str, Any]) -> Self:
         size = len(document["estimated"])
         fit = cls(
-            taps=Taps(restore(document["model"], custom), document["taps"], document["uncensored"]),
+            taps=Taps(
+                restore(document["model"], custom), document["taps"], document["uncensored"], document["unstable"]
+            ),
             values={name: math.nan if x is None else float(x) for name, x in document["values"].items()},
             covariance=np.array(document["covariance"], dtype=float).reshape(size, size),
             log_likelihood=-math.inf if document["log_likelihood"] is None else float(document["log_likelihood"]),

@@ -125,7 +125,7 @@ class _Trader:
 
     def _scale_states(self, scaled: Collection[str], gain: float) -> None:
         dt = self.problem.dt or 1.0
-        for key, block in self.graph.wiring.blocks.items():
+        for key, block in self.graph.wiring.blocks.items() if self.problem.is_state.any() else ():
             gains = [gain if set(side) & set(scaled) else 1.0 for side in (block.inputs, signal_names(key, block))]
             factors = block.rescaled_state([1.0] * block.state_size(dt), *gains)
             for first, *_ in block.initial_unknowns(dt):

@@ -26,8 +26,10 @@ from .start import cold_start
 from .start.stages import behind_jumps
 from .taps import Taps
 from .uncertainty import chance_gain, inverted
+from .unstable import with_unstable_blocks
 
 _STEPS, _STEPS_AT_REST = 200, 12
+_MOST_VARIABLES = 5000
 
 
 @dataclass
@@ -79,8 +81,12 @@ class PEM(Identifier):
         return conclusion.fit(repr(self), solution.pins, history, notes)
 
     def _checked(self, solution: Solution) -> tuple[Solution, Conclusion]:
-        """The solution and the verdict on it, after a search with an offset added where the data may have one."""
+        """The solution and the verdict on it, after further searches if the data hints at instability or an offset."""
         conclusion = solution.conclusion()
+        if steadied := with_unstable_blocks(conclusion):
+            second = self.solve(steadied)
+            if (verdict := second.conclusion()).cost < conclusion.cost - chance_gain(len(steadied.variables)):
+                solution, conclusion = second, verdict
         if not (widened := with_offsets(conclusion)):
             return solution, conclusion
         rival = self.solve(widened)
@@ -149,6 +155,11 @@ def _check_enough(problem: Problem) -> None:
             raise BlockidError(
                 f"Tap {sensor.tap!r} is {readings[0]:g} throughout. Check its column, or excite the plant."
             )
+    if len(problem.variables) > _MOST_VARIABLES:
+        raise BlockidError(
+            f"The {len(problem.experiments)} experiments bring the unknowns to {len(problem.variables)}, initial states "
+            f"included, and the limit is {_MOST_VARIABLES}. Fit them in groups."
+        )
     if (count := sum(map(len, problem.readings))) <= len(problem.variables):
         raise BlockidError(
             f"There are {count} readings for {unknowns} unknowns and {len(problem.variables) - unknowns} initial "

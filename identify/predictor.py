@@ -80,6 +80,8 @@ def invert(
     Setting e = 0 gives the prediction m. The reading then gives e, and the state advances with it. This covers
     output error, ARX, ARMAX and Box-Jenkins, in open or closed loop. `unit_noise` takes every `std` as 1.
     """
+    if any(sensor.steadies for sensor in sensors):
+        return None
     equations = graph.equations(dt)
     readings, keys = Readings(graph, equations, sensors, gaps), noise_blocks(graph)
     draws = dict(zip(symbols("input", len(keys), first=readings.column_count), keys, strict=True))

@@ -16,6 +16,7 @@ from ..graph.compiler import Array, Frame, Kernel
 from .criterion import Criterion
 from .experiments import Experiment
 from .likelihood import HALF_LOG_TWO_PI, Loss
+from .stability import pulled_in
 from .taps import Taps
 from .threads import map_rows
 
@@ -110,7 +111,13 @@ class Problem:
         return self.confined(theta)
 
     def confined(self, thetas: Array) -> Array:
-        """The nearest estimates within the bounds."""
+        """These estimates within their bounds, and with no zero of a noise outside the unit circle.
+
+        Such a zero makes the predictor unstable, which an initial state can hide, at a cost too low to be true.
+        """
+        thetas = thetas.copy()
+        for slots in self.criterion.noise_numerators:
+            thetas[..., slots] = pulled_in(thetas[..., slots], 1.0)
         return np.minimum(np.maximum(thetas, self._bounds[0]), self._bounds[1])  # type: ignore[no-any-return]
 
     def values(self, theta: Array) -> Values:

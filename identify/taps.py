@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any, Literal
 
 import networkx as nx
+import numpy as np
 
 from ..blocks import ARMANoise, Block, Constant, Input, Saturation, Sum
 from ..blocks.errors import BlockidError, listing, suggestion
 from ..blocks.parameters import all_known
 from ..blocks.quantizers import CellSensor
 from ..graph import SignalGraph
+from .stability import pole_radius
 
 TapNames = Sequence[str] | Mapping[str, str]
 
@@ -28,6 +30,8 @@ class Sensor:
     """The signal that equals the measurement, and that later blocks see as measured."""
     own_noise: str | None
     """The white noise block that was added because none of the model's reaches this tap."""
+    steadies: tuple[str, ...]
+    """The blocks that would run away in a prediction, unless the readings corrected their state."""
 
 
 class Taps:
@@ -35,13 +39,18 @@ class Taps:
 
     `graph` is the flat graph to identify: driving taps are its inputs, and every sensor has its noise written
     out. Added blocks have keys such as "y[noise]", which no user's key can equal.
+
+    Data may show that a tapped saturation is part of the plant (`uncensored`), or that a block is `unstable`.
     """
 
-    def __init__(self, model: SignalGraph, taps: TapNames, uncensored: Collection[str] = ()) -> None:
+    def __init__(
+        self, model: SignalGraph, taps: TapNames, uncensored: Collection[str] = (), unstable: Collection[str] = ()
+    ) -> None:
         if not isinstance(model, SignalGraph):
             raise BlockidError(f"The model must be a SignalGraph, not a {type(model).__name__}.")
         self.model, self.columns, self.uncensored = model, _columns(model, taps), frozenset(uncensored)
         blocks = model.wiring.blocks
+        self.unstable = tuple(sorted(key for key, x in blocks.items() if key in unstable or _has_no_stable_inverse(x)))
         cones = {tap: self._cone(tap) for tap in self.columns}
         self.driving = [tap for tap in model.wiring.order if tap in cones and _drives([blocks[k] for k in cones[tap]])]
         self.scored = [tap for tap in model.wiring.order if tap in cones and tap not in self.driving]
@@ -91,13 +100,13 @@ class Taps:
         )
         analog = tap if kind == "exact" else blocks[tap].inputs[0]
         if not needs_noise:
-            return Sensor(tap, kind, analog, tap, None)
+            return Sensor(tap, kind, analog, tap, None, self.unstable)
         noise, noisy = f"{tap}[noise]", f"{tap}[noisy]"
         blocks[noise], blocks[noisy] = ARMANoise(), Sum("++")(analog, noise)
         reading = {"exact": noisy, "cell": tap, "censored": f"{tap}[reading]"}[kind]
         if kind != "exact":
             blocks[reading] = blocks[tap](noisy)
-        return Sensor(tap, kind, noisy, reading, noise)
+        return Sensor(tap, kind, noisy, reading, noise, self.unstable)
 
     def _check_reach(self) -> None:
         if missing := [key for key in self._unfed if key in self.graph.inputs]:
@@ -111,14 +120,17 @@ class Taps:
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Taps, (self.model, self.columns, self.uncensored)
+        return Taps, (self.model, self.columns, self.uncensored, self.unstable)
 
     def with_model(self, model: SignalGraph) -> "Taps":
-        return Taps(model, self.columns, self.uncensored)
+        return Taps(model, self.columns, self.uncensored, self.unstable)
+
+    def with_columns(self, columns: TapNames) -> "Taps":
+        return Taps(self.model, columns, self.uncensored, self.unstable)
 
     def without_censoring(self, taps: Collection[str]) -> "Taps":
         """The same taps, where these saturations are part of the plant, with the noise after them."""
-        return Taps(self.model, self.columns, self.uncensored.union(taps)) if taps else self
+        return Taps(self.model, self.columns, self.uncensored.union(taps), self.unstable) if taps else self
 
     def whitened(self) -> "Taps":
         """The same taps with no noise blocks in the model, so that each sensor has white noise of its own."""
@@ -172,6 +184,11 @@ def _columns(model: SignalGraph, taps: TapNames) -> dict[str, str]:
         if not isinstance(tap, str) or tap not in model.wiring.producers:
             raise BlockidError(f"The model has no signal {tap!r} to tap. {suggestion(tap, model.signals)}")
     return dict(pairs)
+
+
+def _has_no_stable_inverse(block: Block) -> bool:
+    """Whether this is a noise whose draws cannot be worked out from its past, because of a known zero."""
+    return isinstance(block, ARMANoise) and all_known(block.ma) and pole_radius(np.array(block.ma)) > 1
 
 
 def _drives(cone: list[Block]) -> bool:

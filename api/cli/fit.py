@@ -10,7 +10,6 @@ from ..blocks.errors import BlockidError
 from ..graph import Record, SignalGraph
 from ..graph.record import select
 from ..identify import PEM, Fit, Identifier, Ranking
-from ..identify.taps import Taps
 from ..structures import search
 from . import choices, taps
 from .console import Exit, paragraph, tell
@@ -155,5 +154,5 @@ def _searched(
     *inputs, output = columns
     ranking = search([select(x, columns) for x in records], inputs, output, identifier=identifier, **settings)
     found = ranking.best.taps
-    in_files = Taps(found.model, {tap: columns[name] for tap, name in found.columns.items()}, found.uncensored)
+    in_files = found.with_columns({tap: columns[name] for tap, name in found.columns.items()})
     return replace(ranking.best, taps=in_files), ranking

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -64,14 +65,18 @@ def kalman_filter(graph: SignalGraph, sensors: Sequence[Sensor], dt: float | Non
 
     updates = [values.normal(update) for update in step.updates]
     errors = [updates[next(iter(group)).index] for group in groups]
-    covariance = [entry for row, x in enumerate(errors) for entry in belief.covariances(x, errors[row:])]
+    rows = [belief.covariances(x, errors[row:]) for row, x in enumerate(errors)]
+    if sensors[0].steadies:
+        # Any doubt at the start grows with an unstable state, until the filter's gain is enough to hold it.
+        doubt = np.where(clock < 1, observations[0].spread ** 2, 0.0)
+        rows = [[variance + doubt, *others] for variance, *others in rows]
     cells = [sensor for sensor in sensors if sensor.kind != "exact"]
     # A cell leaves a distribution that is not normal, which matters only if something is predicted from it.
     normal, linear = not cells or (not size and cells == [sensors[-1]]), values.exact
     signals = {name: values.normal(value) for name, value in step.signals.items()}
     return Filtering(
         [*step.states, clock, *triangle],
-        [*map(belief.mean, updates), clock + 1, *covariance],
+        [*map(belief.mean, updates), clock + 1, *chain(*rows)],
         observations if linear else [_with_long_tails(x) for x in observations],
         {name: belief.mean(x) for name, x in signals.items()},
         exact=linear and normal,

@@ -45,6 +45,8 @@ class NoisyStep:
             self._holders[update].append(state)
         self.arrivals = {key: self._arrivals(draw) for key, draw in self.draws.items()}
         """For each noise block, the values that it reaches, and after how many samples."""
+        steadied = [key for key in sensors[0].steadies if key in self.spans]
+        self._doubted = {x for key in steadied for state in self.states[self.spans[key]] for x in self._arrivals(state)}
 
     def roots(self) -> list[Value]:
         return [*self.analogs.values(), *self.updates, *self.signals.values()]
@@ -68,11 +70,11 @@ class NoisyStep:
         return [reached[value] for reached in self.arrivals.values() if value in reached]
 
     def uncertain_states(self) -> list[Collection[Expr]]:
-        """The states that noise reaches. Those that hold the same signal at the same age share their error."""
+        """The states that noise or an unstable block reaches. Those that hold one signal at one age share an error."""
         histories: dict[Expr, tuple[Value, int]] = {}
         groups: dict[tuple[Value, int], list[Expr]] = defaultdict(list)
         for state, update in zip(self.states, self.updates, strict=True):
-            if self.delays(state):
+            if self.delays(state) or state in self._doubted:
                 signal, age = histories.get(update, (update, 0))
                 histories[state] = signal, age + 1
                 groups[histories[state]].append(state)

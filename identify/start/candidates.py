@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...blocks import ARMANoise, Block, Quantizer, Sum, TransferFunction
+from ...blocks import ARMANoise, Block, Gain, Polynomial, Quantizer, StateSpace, Sum, TransferFunction
+from ...blocks.curves import Curve
 from ...graph.compiler import Array
 from ...graph.wiring import signal_names
 from ..gauge import normalise
@@ -21,6 +22,7 @@ from .scenery import band, size_of, stand_in, typical_levels
 SMOOTHING = 0.3
 """The first width of a smoothed jump, relative to the size of the block's input."""
 _MOST_TRACED = 4_000_000
+_PLAIN_BLOCKS = (TransferFunction, StateSpace, Gain, Polynomial, Curve)
 
 
 class Candidates:
@@ -43,10 +45,10 @@ class Candidates:
 
     @property
     def simple(self) -> bool:
-        """Whether the unknowns are those of one block or of a linear plant, so that a white residual proves a fit."""
+        """Whether the unknowns are those of one plain block or of a linear plant, so that few minima compete."""
         plant = [block for place in self.places if (block := self.graph[place.key]).inputs]
         linear = (isinstance(x, TransferFunction | Sum) or not x.inputs for x in self.graph.wiring.blocks.values())
-        return len(plant) <= 1 or all(linear)
+        return all(linear) or (len(plant) <= 1 and all(isinstance(x, _PLAIN_BLOCKS) for x in plant))
 
     @cached_property
     def _bands(self) -> dict[Sensor, tuple[float, float]]:
@@ -185,6 +187,7 @@ class Candidates:
             signals[: len(wires)],
             place.port,
             tapped,
+            place.key in self._whole.taps.unstable,
         )
 
     def _guess(self, place: Place, block: Block, around: Surroundings) -> Entries:

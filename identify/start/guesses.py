@@ -12,6 +12,8 @@ from ...blocks.curves import Curve
 from ...blocks.friction import SmoothFriction, Stribeck
 from ...blocks.limits import Band, DeadZone
 from ...graph.compiler import Array
+from ..stability import pole_radius, pulled_in
+from .equation_error import equation_error
 from .scenery import band, size_of
 
 Entries = dict[str, float]
@@ -39,6 +41,8 @@ class Surroundings:
     """The output that `size` speaks of."""
     tapped: Mapping[int, Array]
     """The stand-ins for those outputs that a sensor reads in their own units."""
+    unstable: bool = False
+    """Whether the data has shown the block to be unstable, and the predictor allows for that."""
 
     def log_uniform(self, low: float, high: float) -> float:
         share = 0.5 if self.plain else self.random.random()
@@ -87,7 +91,8 @@ def _(block: TransferFunction, around: Surroundings) -> Entries:
     taps = [index for index, value in enumerate(block.b) if value != 0]
     poles, lead = len(block.a) - 1, block.a[0] if isinstance(block.a[0], float) else 1.0
     if around.plain or around.random.random() < 0.1:
-        numerator, denominator = _equation_error(around.signal, around.goal, taps, poles)
+        numerator, denominator = equation_error(around.signal, around.goal, taps, poles)
+        denominator = denominator if around.unstable else stable(denominator)
     else:
         numerator, denominator = np.zeros(len(taps)), random_denominator(poles, around)
     if not numerator.any():
@@ -99,21 +104,8 @@ def _(block: TransferFunction, around: Surroundings) -> Entries:
     )
 
 
-def _equation_error(u: Array, y: Array, taps: list[int], poles: int) -> tuple[Array, Array]:
-    """Least squares on y[k] + a1 y[k-1] + ... = b u + constant, with the poles pulled inside the unit circle."""
-    first = max([poles, *taps])
-    if len(y) < 2 * (poles + len(taps)) + first + 2:
-        return np.zeros(len(taps)), np.eye(1, poles + 1)[0]
-    u, y = u - u.mean(), y - y.mean()
-    rows = np.array([*(u[first - i : len(u) - i] for i in taps), *(-y[first - i : -i] for i in range(1, poles + 1))])
-    gram = rows @ rows.T
-    solution = np.linalg.solve(gram + np.diag(1e-10 * np.diag(gram) + 1e-300), rows @ y[first:])
-    return solution[: len(taps)], stable(np.concatenate([[1.0], solution[len(taps) :]]))
-
-
 def stable(denominator: Array) -> Array:
-    radius = np.abs(np.roots(denominator)).max(initial=0.0)
-    return denominator * (0.98 / radius) ** np.arange(len(denominator)) if radius >= 1 else denominator
+    return pulled_in(denominator, 0.98) if pole_radius(denominator) >= 1 else denominator
 
 
 def random_denominator(order: int, around: Surroundings) -> Array:

@@ -104,9 +104,12 @@ def short_stretch(problem: Problem) -> tuple[Problem, bool]:
     length = max(length, int(25 * 2 * math.pi / slowest), 3 * memory)
     if len(problem.experiments) > 1:
         each = max(length // len(problem.experiments), length // 4)
-        part = problem.on([experiment[:each] for experiment in problem.experiments])
+        scattered = problem.experiments[
+            :: max(1, sum(min(x.samples, each) for x in problem.experiments) // (4 * length))
+        ]
+        part = problem.on([experiment[:each] for experiment in scattered])
         lively = all(stand_in(part, s).std() >= 0.6 * x.std() for s, x in zip(problem.sensors, signals, strict=True))
-        return (part if lively else problem), True
+        return (part if lively else problem), not lively or len(scattered) == len(problem.experiments)
     (experiment,) = problem.experiments
     signals += [experiment.signals[problem.taps.feeds[key]] for key in problem.graph.inputs]
     sizes = [signal.std() for signal in signals]
@@ -129,8 +132,8 @@ def _on_all_data(
         if rivals[-1][0] + 1.0 < cost < found[0][0] + 0.1 * stretch.samples and len(rivals) < 3:
             rivals.append((cost, theta))
     for entries in (rivals, found):
-        thetas = np.array([theta for _, theta in entries])
-        thetas[:, problem.slots :] *= from_start
+        thetas, kept = np.zeros((len(entries), len(problem.names))), None if from_start else problem.slots
+        thetas[:, :kept] = [theta[:kept] for _, theta in entries]
         descent = Descent(problem, problem.confined(thetas), active, damping=1e-5)
         if np.isfinite(descent.cost).any():
             break

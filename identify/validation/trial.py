@@ -65,7 +65,7 @@ def _informing(fit: "Fit", data: Any, scored: Mapping[str, str]) -> Taps:
     kept = {tap: column for tap, column in columns.items() if tap not in (*simulated, *absent)}
     if len(absent) == len(taps.scored):
         kept |= {name: column for name, column in scored.items() if name not in simulated}
-    return taps if kept == taps.columns else Taps(taps.model, kept, taps.uncensored)
+    return taps if kept == taps.columns else taps.with_columns(kept)
 
 
 def _holds(data: Any, column: str) -> bool:
