@@ -53,7 +53,8 @@ def measure(case, contender, folder):
     limit = PEER_TIME_LIMIT if contender in PEERS else TIME_LIMIT
     command = [python, "-m", "speed.worker", case.name, contender, folder]
     path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | ONE_THREAD | {"PYTHONPATH": path}
+    # Without cached bytecode, an import would be timed with the compilation of its source.
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}
     try:
         run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=limit)
     except subprocess.TimeoutExpired:

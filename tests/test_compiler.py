@@ -4,14 +4,18 @@ import os
 import platform
 import subprocess
 import sys
+import weakref
+from collections import OrderedDict
 from pathlib import Path
 
 import numpy as np
 import pytest
 from block_examples import excitation, together
+from scipy.signal import lfilter
 
 import blockid as bi
-from blockid.graph.compiler import Expr, Program, compile_program, derivatives, is_affine, symbols
+from blockid.graph.compiler import Expr, Kernel, Program, compile_program, derivatives, gram, is_affine, symbols
+from blockid.graph.compiler import kernel as kernels
 
 RNG = np.random.default_rng(0)
 
@@ -54,6 +58,13 @@ def test_operations_equal_numpy_and_their_slopes_finite_differences(function):
     value, slope = evaluate(function, x)
     np.testing.assert_allclose(value, function(x), rtol=1e-13, atol=1e-15)
     np.testing.assert_allclose(slope, (function(x + 1e-7) - function(x - 1e-7)) / 2e-7, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("function", [lambda x: np.exp(-x), lambda x: np.exp(-(x * x)), lambda x: np.exp(abs(x))])
+def test_exponentials_that_skip_a_sign_or_a_limit_are_as_accurate(function):
+    x = np.concatenate([RNG.uniform(-26, 26, 5000), [0, -np.inf, np.inf, np.nan, 750, -750]])
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(evaluate(function, x)[0], function(x), rtol=7e-16)
 
 
 def test_a_root_of_a_clipped_value_has_no_nan_slope():
@@ -151,3 +162,77 @@ def test_narrower_vector_units_give_the_same_results(tmp_path):
     with np.load(tmp_path / "runs.npz") as runs:
         for name, expected in together().simulate(excitation(), seed=1).items():
             np.testing.assert_allclose(runs[name][1], expected, rtol=1e-12, atol=1e-13, err_msg=name)
+
+
+@pytest.mark.parametrize(("zeros", "poles"), [(16, 0), (17, 20), (61, 3)])
+def test_long_filters_equal_lfilter_alone_and_side_by_side(zeros, poles):
+    random = np.random.default_rng(zeros)
+    b, a, u = random.standard_normal(zeros + 1), [2, *random.uniform(-1, 1, poles) / 20], random.standard_normal(300)
+    b[zeros // 2] *= zeros < 20  # A gap splits the taps into two runs.
+    graph = bi.SignalGraph.series({"y": bi.TransferFunction(b, a)})
+    np.testing.assert_allclose(graph.simulate({"u": u})["y"], lfilter(b, a, u), atol=1e-13)
+    runs = graph.simulate_many({"u": u}, params={"y.b[3]": [0.5, b[3]]})
+    np.testing.assert_allclose(runs["y"][1], lfilter(b, a, u), atol=1e-13)
+
+
+def test_tangents_pass_through_a_long_filter():
+    taps, u = RNG.standard_normal(40), RNG.standard_normal(200)
+    equations = bi.SignalGraph.series({"k": bi.Gain(3), "y": bi.TransferFunction(taps)}).equations()
+    signals, updates = equations.step(equations.states, {"u": Expr("input")})
+    lanes = [[equations.parameters[slot]] for slot in (0, 6)]
+    kernel = compile_program(Program(42, equations.states, updates, lanes=lanes, jacobians=[signals["y"]]))
+    frame = kernel.run(np.array([[3, *taps, 1]]), kernel.initial_states(np.zeros((1, 0))), [u], len(u))
+    np.testing.assert_allclose(
+        frame.jacobians[0, 0], [lfilter(taps, 1, u), lfilter(3 * np.eye(6)[5], 1, u)], atol=1e-13
+    )
+
+
+def test_a_graph_too_large_for_the_registers_equals_its_filters_in_turn():
+    filters = [([0.3, -pole, 1], [1, -pole, 0.3]) for pole in np.linspace(-0.5, 0.5, 80)]  # All-pass, to keep digits.
+    u = expected = RNG.standard_normal(200)
+    for b, a in filters:
+        expected = lfilter(b, a, expected)
+    graph = bi.SignalGraph.series({str(n): bi.TransferFunction(*x) for n, x in enumerate(filters)})
+    np.testing.assert_allclose(graph.simulate({"u": u})["79"], expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("wide_registers", [False, True])
+@pytest.mark.parametrize("count", [3, 9, 21])
+def test_gram_matrices_of_any_size_with_either_tile(monkeypatch, wide_registers, count):
+    monkeypatch.setattr(gram, "has_wide_registers", lambda: wide_registers)
+    weights, columns = symbols("param", count), RNG.standard_normal((count, 300))
+    value = sum(weight * column for weight, column in zip(weights, symbols("input", count), strict=True))
+    kernel = Kernel(Program(count, [], [], lanes=[[weight] for weight in weights], grams=[[value], [2 * value]]))
+    grams = kernel.run(np.ones((2, count)), np.zeros((2, 0)), list(columns), 300).grams
+    np.testing.assert_allclose(grams[1], [columns @ columns.T, 4 * columns @ columns.T], atol=1e-11)
+
+
+def test_a_long_run_returns_to_python_on_its_way_and_gives_the_same_bits():
+    """Python looks for Ctrl-C only between calls."""
+    u, calls = RNG.standard_normal(20_000), []
+    equations = LOOP.equations(wide=True)
+    signals, updates = equations.step(equations.states, {"u": Expr("input")})
+    count, y = len(equations.parameters), signals["y"]
+    kernel = Kernel(Program(count, equations.states, updates, [y], [y], spread=True))
+    parameters = np.tile(LOOP.layout.values.repeat(8), (2, 1))
+    whole = kernel.run(parameters, np.zeros((2, kernel.state_size)), [u], len(u))
+    function, kernel.work = kernel.function, 10**9
+    kernel.function = lambda words: calls.append(function(words))
+    cut = kernel.run(parameters, np.zeros((2, kernel.state_size)), [u], len(u))
+    assert len(calls) == 5
+    for field in ("outputs", "totals", "states"):
+        np.testing.assert_array_equal(getattr(cut, field), getattr(whole, field))
+
+
+def test_a_kernel_refuses_arrays_that_it_would_overrun():
+    kernel = compile_program(Program(0, [], [], [Expr("input")]))
+    for inputs in ([], [np.ones(3)], [np.ones(8)[::2]], [np.ones(4, dtype=np.float32)]):
+        with pytest.raises(TypeError):
+            kernel.run(np.zeros((1, 0)), np.zeros((1, 0)), inputs, 4)
+
+
+def test_old_kernels_are_dropped(monkeypatch):
+    monkeypatch.setattr(kernels, "_KERNELS_KEPT", 2)
+    monkeypatch.setattr(kernels, "_kernels", OrderedDict())
+    made = [weakref.ref(compile_program(Program(0, [], [], [Expr("input") + n]))) for n in range(4)]
+    assert [kernel() is not None for kernel in made] == [False, False, True, True]

@@ -111,6 +111,15 @@ def test_a_diverging_run_names_the_first_signal_and_sample(taps):
         stepper.step({"u": 0})
 
 
+@pytest.mark.parametrize("delay", [1, 100])
+def test_single_steps_report_a_divergence_that_a_limit_hides(delay):
+    blocks = {"x": bi.TransferFunction([1], [1, -1e100]), "y": bi.Saturation(-1, 1), "late": bi.Delay(delay)}
+    stepper = bi.SignalGraph.series(blocks).stepper(taps=["y"])
+    assert [stepper.step({"u": 1})["y"] for _ in range(4)] == [1] * 4
+    with pytest.raises(bi.BlockidError, match="block 'x' is inf at sample 4"):
+        stepper.step({"u": 1})
+
+
 def test_the_sample_time_comes_from_the_graph_or_the_record():
     graph, record = bi.SignalGraph.series({"y": bi.Integrator()}), bi.Record({"u": [1, 1]}, dt=0.25)
     assert graph.simulate(record)["y"][1] == 0.25

@@ -18,7 +18,7 @@ from .expression import LANES
 from .loop import CHUNK, Loop, Step, width
 from .machine import MachineCode
 from .program import Program, merge_repeats
-from .tangents import differentiate
+from .tangents import Tangents, differentiate
 
 Array = NDArray[np.float64]
 
@@ -46,6 +46,34 @@ def compile_program(program: Program) -> "Kernel":
         return _kernels[key]
 
 
+def _lowered(program: Program, tangents: Tangents) -> Step:
+    """The program and its tangents together, in operations that the machine has."""
+    states = [*program.states, *tangents.states]
+    lists = [
+        [*program.updates, *tangents.updates],
+        program.outputs,
+        program.totals,
+        *zip(*tangents.groups, strict=True),
+    ]
+    roots = merge_repeats(expanded(chain(*lists)))[0]
+    merged = iter(with_dots(roots) if len(program.states) >= SHORTEST_DOT else roots)
+    updates, outputs, totals, *derivatives = ([next(merged) for _ in values] for values in lists)
+    remaining = iter(derivatives)
+    jacobians, gradients = (
+        [(entry, True) for _ in values for entry in next(remaining)]
+        for values in (program.jacobians, program.gradients)
+    )
+    return Step(
+        program.parameter_count * width(program.spread),
+        len(program.lanes),
+        states,
+        updates,
+        [*((value, program.spread) for value in outputs), *jacobians],
+        [*((value, program.spread) for value in totals), *gradients],
+        [list(zip(*(next(remaining) for _ in rows), strict=True)) for rows in program.grams],
+    )
+
+
 class Kernel:
     """A compiled loop over time, which releases the GIL. Get one from `compile_program`.
 
@@ -54,50 +82,18 @@ class Kernel:
 
     def __init__(self, program: Program) -> None:
         tangents = differentiate(program)
-        groups = len(tangents.groups)
-        states = [*program.states, *tangents.states]
-        lists = [
-            [*program.updates, *tangents.updates],
-            program.outputs,
-            program.totals,
-            *zip(*tangents.groups, strict=True),
-        ]
-        roots = merge_repeats(expanded(chain(*lists)))[0]
-        merged = iter(with_dots(roots) if len(program.states) >= SHORTEST_DOT else roots)
-        updates, outputs, totals, *derivatives = ([next(merged) for _ in values] for values in lists)
-        remaining = iter(derivatives)
-        jacobians, gradients = (
-            [(entry, True) for _ in values for entry in next(remaining)]
-            for values in (program.jacobians, program.gradients)
-        )
-        self.parameter_size = program.parameter_count * width(program.spread)
-        step = Step(
-            self.parameter_size,
-            len(program.lanes),
-            states,
-            updates,
-            [*((value, program.spread) for value in outputs), *jacobians],
-            [*((value, program.spread) for value in totals), *gradients],
-            [list(zip(*(next(remaining) for _ in rows), strict=True)) for rows in program.grams],
-        )
+        step = _lowered(program, tangents)
         loop = Loop(step)
         if loop.text.count("\n") > _LONGEST_LOOP:
             raise BlockidError("The graph is too large to compile. Use fewer blocks or fewer free parameters.")
         self._code = MachineCode(loop.text)
         self.function = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(self._code.address)
         self.address = self._code.address
-        self.lanes, self.padded_lanes, self.spread = len(program.lanes), groups * LANES, program.spread
-        self.output_count, self.jacobian_count = len(outputs), len(program.jacobians)
-        self.total_count, self.gradient_count, self.gram_count = (
-            len(totals),
-            len(program.gradients),
-            len(program.grams),
-        )
-        self.state_size, self.total_size, self.scratch_size = (
-            loop.state_size,
-            loop.total_size,
-            loop.scratch_size,
-        )
+        self.lanes, self.padded_lanes, self.spread = len(program.lanes), len(tangents.groups) * LANES, program.spread
+        self.output_count, self.jacobian_count = len(program.outputs), len(program.jacobians)
+        self.total_count, self.gradient_count = len(program.totals), len(program.gradients)
+        self.gram_count, self.parameter_size = len(program.grams), step.parameter_size
+        self.state_size, self.total_size, self.scratch_size = loop.state_size, loop.total_size, loop.scratch_size
         self.input_count, self.wide_inputs = loop.input_count, loop.wide_inputs
         seeds = [loop.state_offsets[state.index] + lane for state, lane in tangents.seeds]
         self._rest = np.zeros((1, self.state_size))

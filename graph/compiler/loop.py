@@ -1,28 +1,24 @@
-"""The loop over runs, chunks and samples that surrounds a program's step."""
+"""A program's step as the lines of a loop: where its inputs, states, tables and results are kept."""
 
-import platform
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 
 from ...blocks.parameters import Value
 from .expression import LANES, Expr, ordered
 from .gram import gram_address
-from .instructions import Table, Writer, type_of
-
-FRAME_HEAD = ("samples", "runs", "all_parameters", "all_states", "all_totals", "scratch")
-"""A loop takes one array of 64-bit words: these, the address of each input and of each output, and last the
-sample to begin at and one to stop before."""
+from .instructions import Table, type_of
+from .nest import FRAME_HEAD as FRAME_HEAD
+from .nest import FRAME_TAIL, Nest
 
 CHUNK = 4096
 """Samples between updates of the totals. A run that is cut at multiples of this gives the same bits."""
 _GRAM_CHUNK = 128
 """The same with Gram matrices, so that their rows stay in the nearest cache."""
 _SHORTEST_RING = 12
-_LONGEST_BLOCK = 400
 _MOST_IN_REGISTERS = 300
-_FLUSH_DENORMALS = 0x8040
+"""A step that computes more numbers keeps its states and constants in memory. LLVM would spill them, slowly."""
 
 
 @dataclass
@@ -58,7 +54,7 @@ class Loop:
     """LLVM text for a step, and the sizes of the arrays that it works on."""
 
     def __init__(self, step: Step) -> None:
-        self._step, self._writer = step, Writer()
+        self._step, self._writer = step, Nest()
         *self.state_offsets, self.state_size = accumulate((width(x.wide) for x in step.states), initial=0)
         sizes = [
             *(width(wide) for _, wide in step.totals),
@@ -67,10 +63,6 @@ class Loop:
         *self._total_offsets, self.total_size = accumulate(sizes, initial=0)
         self.scratch_size = 0
         self._tables: dict[tuple[object, ...], Table] = {}
-        self._chunk_start: list[str] = []
-        self._phis: list[str] = []
-        self._chunk_end: list[str] = []
-        self._run_end: list[str] = []
 
         rings = self._find_rings()
         self._ring_of = {index: ring for ring in rings for index in range(ring.first, ring.first + ring.size)}
@@ -85,10 +77,20 @@ class Loop:
         for ring in rings:
             self._open_ring(ring)
         self._crowded = sum(width(node.wide) for node in nodes if node.varying and node.operands) > _MOST_IN_REGISTERS
-        """Whether to keep states and constants in memory. LLVM is slow to find out that they do not fit in registers."""
+        self._write_step(nodes, plain)
+        self._close_rings(rings)
+        columns = self.input_count + len(step.outputs)
+        self.frame_size = len(FRAME_HEAD) + columns + len(FRAME_TAIL)
+        per_run = {"parameters": step.parameter_size, "states": self.state_size, "totals": self.total_size}
+        self.text = self._writer.text(columns, per_run, _GRAM_CHUNK if step.grams else CHUNK)
+        self.work = 1 + len(self._writer.body) + sum(len(gram[0]) for gram in step.grams) * step.lanes**2 // LANES
+        """Roughly, the instructions that one sample takes."""
+
+    def _write_step(self, nodes: Sequence[Expr], plain: Sequence[Expr]) -> None:
+        # A state in memory is stored as soon as its next value is known, which frees a register.
         waiting = defaultdict(list)
         for state in plain:
-            waiting[step.updates[state.index] if self._crowded else None].append(state)
+            waiting[self._step.updates[state.index] if self._crowded else None].append(state)
         for node in nodes:
             if node.operands:
                 self._write(node)
@@ -99,15 +101,9 @@ class Loop:
         self._fill_grams()
         for state in chain(*waiting.values()):
             self._carry(state)
-        self._close_rings(rings)
-        self.frame_size = len(FRAME_HEAD) + self.input_count + len(step.outputs) + 2
-        self.text = self._assembled()
-        self.work = 1 + len(self._writer.body) + sum(len(gram[0]) for gram in step.grams) * step.lanes**2 // LANES
-        """Roughly, the instructions that one sample takes."""
 
-    def _at(self, lines: list[str]) -> Writer:
-        self._writer.lines = lines
-        return self._writer
+    def _at(self, lines: list[str]) -> Nest:
+        return self._writer.at(lines)
 
     def _reserve(self, size: int) -> str:
         pointer = self._at(self._writer.setup).offset("%scratch", self.scratch_size)
@@ -222,8 +218,8 @@ class Loop:
         for number, (term, wide) in enumerate(self._step.totals):
             kind, value = type_of(wide), self._operand(term, wide)
             total = self._at(self._writer.body).emit(f"fadd contract {kind} %total{number}, {value}")
-            self._phis.append(f"%total{number} = phi {kind} [zeroinitializer, %chunk], [{total}, %sample.end]")
-            writer = self._at(self._chunk_end)
+            self._writer.phis.append(f"%total{number} = phi {kind} [zeroinitializer, %chunk], [{total}, %sample.end]")
+            writer = self._at(self._writer.chunk_end)
             pointer = writer.offset("%totals", self._total_offsets[number])
             writer.store(writer.emit(f"fadd {kind} {writer.load(pointer, wide)}, {total}"), pointer, wide)
 
@@ -238,7 +234,7 @@ class Loop:
                     value = self._operand(entry, wide=True)
                     pointer = self._at(writer.body).offset(start, number * _GRAM_CHUNK * rows + row, wide=True)
                     writer.store(value, pointer, wide=True)
-            filled = self._at(self._chunk_end).emit(f"mul i64 %length, {rows}")
+            filled = self._at(self._writer.chunk_end).emit(f"mul i64 %length, {rows}")
             arguments = f"ptr {buffer}, i64 {filled}, i64 {_GRAM_CHUNK * rows}, i64 {self._step.lanes}"
             matrix = writer.offset("%totals", offset)
             writer.lines.append(f"call void inttoptr (i64 {gram_address()} to ptr)({arguments}, ptr {matrix})")
@@ -249,10 +245,14 @@ class Loop:
             self._fetch(state)  # Later equations may still read the old value.
             self._writer.store(value, self._address(state), state.wide)
             return
-        writer = self._at(self._chunk_start)
+        writer = self._at(self._writer.chunk_start)
         start = writer.load(writer.offset("%states", self.state_offsets[state.index]), state.wide)
-        self._phis.append(f"%state{state.index} = phi {type_of(state.wide)} [{start}, %chunk], [{value}, %sample.end]")
-        self._at(self._chunk_end).store(value, writer.offset("%states", self.state_offsets[state.index]), state.wide)
+        self._writer.phis.append(
+            f"%state{state.index} = phi {type_of(state.wide)} [{start}, %chunk], [{value}, %sample.end]"
+        )
+        self._at(self._writer.chunk_end).store(
+            value, writer.offset("%states", self.state_offsets[state.index]), state.wide
+        )
 
     def _find_rings(self) -> list[_Ring]:
         chains: list[_Ring] = []
@@ -289,77 +289,8 @@ class Loop:
             window = writer.offset(ring.buffer, moved, ring.wide)
             for half in (0, ring.size):
                 writer.store(value, writer.offset(window, half, ring.wide), ring.wide)
-            self._chunk_start.insert(0, f"{head}.start = phi i64 [0, %run.ready], [{moved}, %chunk.end]")
-            self._phis.append(f"{head} = phi i64 [{head}.start, %chunk], [{moved}, %sample.end]")
-            self._copy_ring(ring, self._at(self._run_end).offset("%states", self.state_offsets[ring.first]), window)
-
-    def _float_mode(self) -> tuple[list[str], list[str]]:
-        """Lines that flush denormals, which decaying states would crawl through, and lines that undo it."""
-        enter: list[str] = []
-        leave: list[str] = []
-        if platform.machine().lower() in ("x86_64", "amd64"):
-            writer = self._at(enter)
-            before, during = writer.emit("alloca i32"), writer.emit("alloca i32")
-            writer.call("void", "llvm.x86.sse.stmxcsr", ("ptr", before))
-            mode = writer.emit(f"or i32 {writer.emit(f'load i32, ptr {before}')}, {_FLUSH_DENORMALS}")
-            enter.append(f"store i32 {mode}, ptr {during}")
-            writer.call("void", "llvm.x86.sse.ldmxcsr", ("ptr", during))
-            self._at(leave).call("void", "llvm.x86.sse.ldmxcsr", ("ptr", before))
-        return enter, leave
-
-    def _assembled(self) -> str:
-        enter, leave = self._float_mode()
-        for word, name in enumerate(FRAME_HEAD):
-            enter.append(f"%{name} = load {'i64' if word < 2 else 'ptr'}, ptr {self._at(enter).offset('%frame', word)}")
-        for word, name in enumerate(("begin", "limit"), self.frame_size - 2):
-            enter.append(f"%{name} = load i64, ptr {self._at(enter).offset('%frame', word)}")
-        enter.append("%never = icmp slt i64 %samples, 0")
-        enter.append("%end = call i64 @llvm.umin.i64(i64 %samples, i64 %limit)")
-        sizes = {
-            "parameters": self._step.parameter_size,
-            "states": self.state_size,
-            "totals": self.total_size,
-        }
-        lines = [
-            *sorted(self._writer.declarations),
-            "declare i64 @llvm.umin.i64(i64, i64)",
-            "define void @run(ptr %frame) #0 {",
-            "entry:", *enter, "br label %run.start",
-            "run.start:",
-            "%run = phi i64 [0, %entry], [%run.next, %run.end]",
-            *(f"%{name} = getelementptr [{size} x double], ptr %all_{name}, i64 %run"
-              for name, size in sizes.items()),
-            *_in_blocks(self._writer.setup, "setup"), "br label %run.ready",
-            "run.ready:", "br label %chunk",
-            "chunk:",
-            "%first = phi i64 [%begin, %run.ready], [%k.next, %chunk.end]",
-            *self._chunk_start,
-            "%left = sub i64 %end, %first",
-            f"%length = call i64 @llvm.umin.i64(i64 %left, i64 {_GRAM_CHUNK if self._step.grams else CHUNK})",
-            "%last = add i64 %first, %length", "br label %sample",
-            "sample:",
-            "%k = phi i64 [%first, %chunk], [%k.next, %sample.end]", *self._phis,
-            "%within = sub i64 %k, %first",
-            *_in_blocks(self._writer.body, "body"), "br label %sample.end",
-            "sample.end:",
-            "%k.next = add i64 %k, 1",
-            "%more.samples = icmp ult i64 %k.next, %last",
-            "br i1 %more.samples, label %sample, label %chunk.end",
-            "chunk.end:", *self._chunk_end,
-            "%more.chunks = icmp ult i64 %k.next, %end",
-            "br i1 %more.chunks, label %chunk, label %run.end",
-            "run.end:", *self._run_end,
-            "%run.next = add i64 %run, 1",
-            "%more.runs = icmp ult i64 %run.next, %runs",
-            "br i1 %more.runs, label %run.start, label %done",
-            "done:", *leave, "ret void", "}",
-        ]  # fmt: skip
-        return "\n".join(lines)
-
-
-def _in_blocks(lines: Sequence[str], name: str) -> Iterator[str]:
-    """The lines, broken up by exits that are never taken. LLVM's time grows with the square of a block's length."""
-    for first in range(0, len(lines), _LONGEST_BLOCK):
-        if first:
-            yield from (f"br i1 %never, label %done, label %{name}{first}", f"{name}{first}:")
-        yield from lines[first : first + _LONGEST_BLOCK]
+            self._writer.chunk_start.insert(0, f"{head}.start = phi i64 [0, %run.ready], [{moved}, %chunk.end]")
+            self._writer.phis.append(f"{head} = phi i64 [{head}.start, %chunk], [{moved}, %sample.end]")
+            self._copy_ring(
+                ring, self._at(self._writer.run_end).offset("%states", self.state_offsets[ring.first]), window
+            )
