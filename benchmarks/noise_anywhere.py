@@ -53,7 +53,7 @@ CASES = {
         output_noise(ARMANoise([1, -0.8], std=0.3)) | {"q": Quantizer([0.7])("y")}, ["w"], ["q"], 3000
     ),
     "ARMA noise, three thresholds": Case(
-        output_noise(ARMANoise([1, -0.8], [1, 0.4], 0.3)) | {"q": Quantizer([-1.0, 0.2, 1.5])("y")}, ["w"], ["q"]
+        output_noise(ARMANoise([1, -0.8], [1, 0.4], 0.3)) | {"q": Quantizer([-1.0, 0.2, 1.5])("y")}, ["w"], ["q"], 6000
     ),
     "thermostat": Case(
         {
@@ -95,20 +95,6 @@ CASES = {
         },
         ["x.a", "f"],
         ["y"],
-    ),
-    "noise ahead of friction": Case(
-        {
-            "x": TF([0, 1], [1, -0.5])("u"),
-            "d": ARMANoise(std=0.2),
-            "z": Sum("++")("x", "d"),
-            "m": bi.Stribeck(0.6, 1.0, 0.8, 0.4)("z"),
-            "w": TF([0, 1], [1, 0.4])("m"),
-            "v": ARMANoise(std=0.2),
-            "y": Sum("++")("w", "v"),
-        },
-        ["x.a", "m", "w.a"],
-        ["y"],
-        1500,
     ),
     "two sources at one tap": Case(
         {

@@ -23,8 +23,7 @@ log = {"Time (s)": run.time, "Target (rad)": run["target"], "Angle (rad)": run["
 pd.DataFrame(log).to_excel("motor.xlsx", index=False)
 
 record = bi.read("motor.xlsx")
-fit = (
-    bi.PEM().attach(rig.free("motor", "ripple"), taps={"target": "Target (rad)", "encoder": "Angle (rad)"}).fit(record)
-)
+taps = {"target": "Target (rad)", "encoder": "Angle (rad)"}
+fit = bi.PEM().attach(rig.free("motor", "ripple"), taps).fit(record)
 print(fit)
 fit.report("motor.html")

@@ -29,8 +29,8 @@ def ahead_of(block, std=0.4):
     return blocks | {"v": ARMANoise(std=0.2), "y": Sum("++")("f", "v")}
 
 
-def disturbed(std, plant=TF([0, 1], [1, -0.6])):
-    blocks = {"d": ARMANoise(std=std), "force": Sum("++")("u", "d"), "w": plant("force")}
+def disturbed(std, delay=1, pole=0.6):
+    blocks = {"d": ARMANoise(std=std), "force": Sum("++")("u", "d"), "w": TF([*[0] * delay, 1], [1, -pole])("force")}
     return blocks | {"v": ARMANoise(std=0.2), "y": Sum("++")("w", "v")}
 
 
@@ -38,8 +38,9 @@ COLOURED = output_noise(ARMANoise([1, -0.8], std=0.3))
 KINDS = CASES | {
     "gaps behind a binary sensor": Case(COLOURED | {"q": Quantizer([0.7])("y")}, ["w"], ["q"], 3000, missing=0.3),
     "saturating sensor": Case(COLOURED | {"q": bi.Saturation(-1, 1)("y")}, ["w"], ["q"]),
-    "noise ahead of a hidden quantizer": Case(ahead_of(Quantizer([-0.5, 0.7])), ["x"], ["y"]),
-    "noise ahead of backlash": Case(ahead_of(bi.Backlash(1.0)), ["x", "f"], ["y"]),
+    "noise ahead of friction": Case(ahead_of(bi.Stribeck(0.6, 1.0, 0.8, 0.4), 0.2), ["x.a", "f"], ["y"], 1000),
+    "noise ahead of a hidden quantizer": Case(ahead_of(Quantizer([-0.5, 0.7])), ["x"], ["y"], 1000),
+    "noise ahead of backlash": Case(ahead_of(bi.Backlash(1.0)), ["x", "f"], ["y"], 1000),
 }
 
 
@@ -132,7 +133,7 @@ def test_gaps_in_noise_with_too_many_states_are_stepped_over():
 
 
 def test_a_loop_that_is_not_drawn_leaves_the_bias_in_and_says_so():
-    blocks = disturbed(0.3, TF([0, 1], [1, -1.5])) | {"q": Quantizer.uniform(0.5)("y")}
+    blocks = disturbed(0.3, pole=1.5) | {"q": Quantizer.uniform(0.5)("y")}
     loop = {"r": Input(), "u": Sum("+-")("r", "back"), "back": bi.Gain(1.2)("q")}
     data = SignalGraph(blocks | loop).simulate({"r": np.random.default_rng(0).standard_normal(3000)}, seed=0)
     fit = bi.PEM().attach(SignalGraph(blocks | {"u": Input()}).free("w", "d", "v"), ["u", "q"]).fit(data)
@@ -143,7 +144,7 @@ def test_a_loop_that_is_not_drawn_leaves_the_bias_in_and_says_so():
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (Case(disturbed(0.3, TF([*[0] * 80, 1], [1, -0.6])), ["w"], ["y"]), r"block 'w', and the limit is 64"),
+        (Case(disturbed(0.3, delay=80), ["w"], ["y"]), r"block 'w', and the limit is 64"),
         (Case(ahead_of(Quantizer(np.linspace(-3, 3, 100))), ["x"], ["y"]), "through the quantizer 'f' unmeasured"),
         (Case(ahead_of(bi.Relay()), ["x"], ["f"]), "Tap 'f' is a switch"),
         (

@@ -112,7 +112,7 @@ class Propagation:
             if (x := pending.pop()) not in found:
                 found.add(x)
                 pending += [] if x in self._borders else self._uncertain_operands(x)
-        # One order for all the results of a block lets them share their points.
+        # With the nonlinear ones first, in one order, the results of a block share most of their points.
         arguments = [x for x in self._bases if x in found and x in self._borders]
         return sorted(arguments, key=lambda x: is_affine([node], [x]))
 

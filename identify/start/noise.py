@@ -1,13 +1,16 @@
 """From a model with white noise at each sensor to the noise as it was drawn, which takes a Kalman filter."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ...blocks import ARMANoise, Free
 from ...blocks.errors import BlockidError, listing
-from ...graph.compiler import Array
+from ...graph.compiler import Array, compile_program
 from ...graph.simulation import noise_blocks
 from ..correlation import leftovers
 from ..descent import Descent
+from ..likelihood import term
 from ..problem import Problem, Values
 from ..progress import Progress
 from .guesses import listed
@@ -34,8 +37,10 @@ def with_noise_found(
     missing = {problem.names[slot] for slot in np.flatnonzero(np.isnan(problem.vector(values)))}
     sizes = sorted(name for name in missing if name.endswith(".std"))
     white = values | dict.fromkeys(missing, 0.0)
-    at_rest = _with_sizes(stretch, white | dict.fromkeys(problem.names[problem.slots :], 0.0), sizes)
-    white = _with_sizes(stretch, white, sizes) if from_start else at_rest
+    rest = white | dict.fromkeys(problem.names[problem.slots :], 0.0)
+    costs = _cost_function(stretch)
+    at_rest = _with_sizes(stretch, costs, rest, sizes)
+    white = _with_sizes(stretch, costs, white, sizes) if from_start else at_rest
     # The white model's initial state may only be standing in for a drift that the noise caused.
     starts = [at_rest, *(white | change for change in (*_colours(white, missing), *variants))]
     if variants:
@@ -52,12 +57,25 @@ def with_noise_found(
     return _invertible(problem, problem.values(_without_needless_noise(best)))
 
 
-def _with_sizes(problem: Problem, values: Values, names: list[str]) -> Values:
+def _cost_function(problem: Problem) -> Callable[[Array], Array]:
+    """The cost of each estimate without its derivatives, which are most of a filter's work."""
+    cost = sum(term(observation, problem.loss).cost for observation in problem.criterion.prediction.observations)
+    kernel = compile_program(problem.criterion.program(totals=[cost]))
+
+    def costs(thetas: Array) -> Array:
+        runs = (problem.frames(kernel, thetas, n, [0, x.samples]) for n, x in enumerate(problem.experiments))
+        total: Array = np.sum([next(run).totals[:, 0] for run in runs], axis=0)
+        return np.where(np.isfinite(total), total, np.inf)
+
+    return costs
+
+
+def _with_sizes(problem: Problem, cost_of: Callable[[Array], Array], values: Values, names: list[str]) -> Values:
     """Each noise in turn gets the largest size that the data tolerates, since one that starts near 0 stays there."""
     grid = _SIZES * (min(size_of(stand_in(problem, sensor)) for sensor in problem.sensors) or 1.0)
     values = values | dict.fromkeys(names, grid[0])
     for name in names * min(len(names), 2):
-        costs = problem.evaluate(np.array([problem.vector(values | {name: size}) for size in grid])).cost
+        costs = cost_of(np.array([problem.vector(values | {name: size}) for size in grid]))
         values[name] = grid[costs <= costs.min() + _TOLERATED * problem.samples][-1]
     return values
 
