@@ -157,8 +157,8 @@ def _check_enough(problem: Problem) -> None:
             )
     if len(problem.variables) > _MOST_VARIABLES:
         raise BlockidError(
-            f"The {len(problem.experiments)} experiments bring the unknowns to {len(problem.variables)}, initial states "
-            f"included, and the limit is {_MOST_VARIABLES}. Fit them in groups."
+            f"With the initial states of {len(problem.experiments)} experiments there are {len(problem.variables)} "
+            f"unknowns, and the limit is {_MOST_VARIABLES}. Fit them in groups."
         )
     if (count := sum(map(len, problem.readings))) <= len(problem.variables):
         raise BlockidError(

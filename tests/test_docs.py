@@ -32,7 +32,8 @@ def test_the_code_of_a_page_runs_in_order(page):
 
 
 @pytest.mark.parametrize("script", SIMULATED, ids=lambda script: script.name)
-def test_an_example_runs_and_prints(script, capsys):
+def test_an_example_runs_and_prints(script, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [script.name])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
 

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from fitting import FIRST_ORDER, assert_near_truth, first_order, fitted, normal
+from fitting import FIRST_ORDER, assert_near_truth, estimates, first_order, fitted, normal
 from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
