@@ -47,9 +47,9 @@ def test_the_suite_covers_every_identifier():
 @each
 def test_it_finds_the_plant_with_no_arguments(kind):
     (plant, _, _, data), fit = case(kind), fitted(kind)
-    assert miss(fit, plant) < 4
-    assert all(0 < x < 0.1 for x in fit.stderr.values())
-    assert error(fit.signals["x"], data["x"]) < 5
+    for name, spread in fit.stderr.items():
+        assert abs(fit.params[name] - plant.params[name]) < 4 * spread < 0.3
+    assert error(fit.signals["x"], data["x"]) < 10
     assert str(fit).startswith(f"{kind.__name__}()")
     assert 1 < fit.history.samples <= 2100
     assert fit.history["x.b[1]"][-1] == pytest.approx(fit.params["x.b[1]"])

@@ -102,6 +102,14 @@ def test_table_of_example_h1(std, ratio, table):
     assert np.median(ratios) == pytest.approx(ratio, rel=0.03)
 
 
+def test_table_of_example_h2():
+    colour, noise = ([0.5, 0.3], [-0.4]), ["v.ar[1]", "v.ar[2]", "v.ma[1]"]
+    model, identifier = h_model(*colour), bi.RGELS(warmup=0, startup=1)
+    runs = (updated(identifier, model, UY, h_data(seed, 500, 0.5, *colour)) for seed in range(50))
+    errors = [error(picked(x.theta, H_PRODUCTS + noise), [*H_THETA, 0.5, 0.3, -0.4]) for x in runs]
+    assert np.percentile(errors, [50, 90]) == pytest.approx([7.64, 22.81], abs=0.02)
+
+
 @pytest.mark.parametrize(
     ("identifier", "median"),
     [

@@ -33,7 +33,8 @@ class Setting:
         self.taps, self.dt, self.held, self.forgetting = taps, dt, frozenset(held), forgetting
         graph, self.layout = taps.graph, taps.graph.layout
         self.jumps = [key for key in smoothed_jumps(graph, taps.sensors) if graph[key].width == 0.0]
-        sloped = {key: _smoothed(graph[key], _sloped(type(graph[key]))) for key in self.jumps}
+        kinds: dict[str, Any] = {key: type(graph[key]) for key in self.jumps}
+        sloped = {key: _smoothed(graph[key], _sloped(kind)) for key, kind in kinds.items()}
         self.graph = SignalGraph.of_parts({**graph.blocks, **sloped}, graph.dt) if sloped else graph
         self.parameters = self.graph.equations(dt).parameters
         self.initial: list[float] = []
