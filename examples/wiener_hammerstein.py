@@ -1,15 +1,20 @@
 """Identify the Wiener-Hammerstein benchmark circuit from no starting values.
 
-Data: J. Schoukens, Suykens and Ljung, SYSID 2009, from nonlinearbenchmark.org, in the folder BLOCKID_DATA.
+Data: J. Schoukens, Suykens and Ljung, SYSID 2009. wiener_hammerstein_record.py improves on this model.
 """
 
 import os
+import sys
 import time
 from pathlib import Path
 
 import blockid as bi
 
-record = bi.read(Path(os.environ["BLOCKID_DATA"], "wiener_hammerstein", "WienerHammerBenchmark.csv"))
+folder = os.environ.get("BLOCKID_DATA") or sys.exit(
+    "Set BLOCKID_DATA to a folder with wiener_hammerstein/WienerHammerBenchmark.csv, "
+    "which is published at https://www.nonlinearbenchmark.org"
+)
+record = bi.read(Path(folder, "wiener_hammerstein", "WienerHammerBenchmark.csv"))
 train, test = record[5200:105200], record[105200:184000]
 
 model = bi.SignalGraph.series(

@@ -21,10 +21,8 @@ def oversample(graph: SignalGraph, key: str, factor: int = 2) -> SignalGraph:
     block, factor = graph[key], whole_number(factor, "factor", 2, _MOST_FACTOR)
     if key not in graph.blocks or type(block).update is not Block.update or len(block.inputs) != 1 or block.ports():
         raise BlockidError(f"Block {key!r} cannot be oversampled. Name a static block with one input and one output.")
-    unknown = {name: x for name, x in block.parameters().items() if isinstance(x, Free)}
-    curve = block.with_params(
-        {name: Free(x.start, x.min, x.max, x.name or f"{key}.{name}") for name, x in unknown.items()}
-    )
+    unknown = [(name, x) for name, x in block.parameters().items() if isinstance(x, Free)]
+    curve = block.with_params({name: Free(x.start, x.min, x.max, x.name or f"{key}.{name}") for name, x in unknown})
     inner: dict[str, Block] = {"u": Input(), "curve": curve("u")}
     for step in range(1, factor):
         inner[f"u{step}"] = TransferFunction(_lagrange_weights(step / factor))("u")
