@@ -4,7 +4,7 @@ The plants take the five structures in turn, with orders 1 to 3, delays 1 to 10 
 coloured noise, and half a coloured input. A model is at the floor if its free-run error on a fresh noisy record
 is within 5% of the true plant's.
 
-Usage: python benchmarks/structure_search.py [--plants 30] [--first-seed 1000] [--jobs 1] [--scaling | --measured]
+Usage: python benchmarks/structure_search.py [--plants 30] [--first-seed 2000] [--jobs 1] [--scaling | --measured]
 """
 
 import argparse
@@ -140,7 +140,7 @@ def scaling(script, *arguments):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--plants", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--jobs", type=int, default=1, help="with 1, times are CPU time; otherwise wall clock")
     parser.add_argument("--scaling", action="store_true", help="compare two cores with one, on an idle machine")
     parser.add_argument("--measured", action="store_true", help="search the public records in BLOCKID_DATA")

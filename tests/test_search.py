@@ -90,6 +90,16 @@ def test_with_validation_a_model_also_stands_without_its_noise_colour():
     assert frame["rmse"].is_monotonic_increasing
 
 
+def test_an_integrator_is_reduced_to_its_one_pole():
+    ranking = bi.search({"u": U, "y": np.cumsum(U) + 0.05 * NOISE}, structures="linear", jobs=1)
+    assert ranking[0].name == "linear: nb=1 na=1"
+
+
+def test_a_short_record_gets_a_small_model():
+    ranking = bi.search({"u": U[:30], "y": (lag(U, 1) + 0.01 * NOISE)[:30]}, structures="linear", jobs=1)
+    assert ranking[0].name == "linear: nb=1 na=1 delay=1"
+
+
 def test_an_unrelated_input_is_no_success():
     assert not bi.search({"u": U, "y": NOISE}, structures="linear", **SMALL).best.converged
 

@@ -65,7 +65,10 @@ def nearby_starts(rig: Rig, old: Structure, values: Values, new: Structure, freq
         b, a = polynomials(values, key, before)
         if after.delay > before.delay or after.end < before.end or after.na < before.na:
             b, a = refitted(b, a, before.delay, after, frequencies)
-            yield with_filter(values, key, after.delay, b, a if old.kind == "feedback" else stable(a))
+            yield with_filter(values, key, after.delay, b, a)
+            # An integrator must stay where it is, but a pole that the reduction has pushed out must not.
+            if old.kind != "feedback" and not np.array_equal(calmed := stable(a), a):
+                yield with_filter(values, key, after.delay, b, calmed)
             return
         # A new pole on top of a new zero changes nothing, but where they start decides what they can find.
         for factor in _COMMON_FACTORS.get(min(after.end - before.end, after.na - before.na), ()):

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ..blocks.errors import BlockidError, suggestion
 from ..blocks.parameters import whole_number
 from ..identify.delay import input_output_records, onsets
@@ -54,12 +56,13 @@ def search(
     training, trials = split(records, validation, [*inputs, output])
     input_output_records(training, inputs, output)  # What is left to fit must pass the same checks.
     delays = [delay or 0 for delay in onsets(training, inputs, output, max_delay)]
+    readings = sum(int((~np.isnan(x[output])).sum()) for x in training)
     limits = Limits(
         whole_number(max_order, "max_order", 1, 30),
         max(x.samples for x in training) // 2 if max_delay is None else max_delay,
         whole_number(max_degree, "max_degree", 2, 15),
         whole_number(max_noise_order, "max_noise_order", 0, 10),
-    )
+    ).supported_by(readings)
     rig = Rig.of(training, [*inputs, output])
     part = liveliest(training, whole_number(max_samples, "max_samples", 100, 2**62) + max(delays))
     skip = min(max(delays), min(x.samples for x in part) // 2)

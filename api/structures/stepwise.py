@@ -85,8 +85,7 @@ class _Envelope:
         """Whether the best structure has come up against an edge."""
 
     def walk(self, structure: Structure, values: Values) -> list[Sketch]:
-        parameters = {name: x for name, x in values.items() if name in self.problem.graph.params}
-        descent = self._descent(structure, [parameters])
+        descent = self._descent(structure, [self._at_rest(values)])
         # The envelope's states mean other things than those that came with the values, so they are found first.
         active, descent.active = descent.active, self.problem.is_state
         descent.run(2, _TOLERANCE).active = active
@@ -113,7 +112,7 @@ class _Envelope:
         bench, values = self.bench, self.problem.values(tried[current].best)
         bar = self._bic(current, tried[current])
         options = {
-            x: self._descent(x, list(nearby_starts(bench.rig, current, values, x, bench.frequencies)))
+            x: self._descent(x, self._starts(current, values, x))
             for x in current.neighbours()
             if x.is_within(bench.limits) and self.structure.holds(x)
             if x not in tried or x.size < current.size
@@ -130,6 +129,14 @@ class _Envelope:
             if self._bic(option, descent) < bar - _TOLERANCE:
                 return option
         return None
+
+    def _starts(self, current: Structure, values: Values, option: Structure) -> list[Values]:
+        starts = list(nearby_starts(self.bench.rig, current, values, option, self.bench.frequencies))
+        # Initial states that hardly matter grow huge and cancel one another, until a coefficient is taken away.
+        return starts if option.size > current.size else [*starts, self._at_rest(starts[0])]
+
+    def _at_rest(self, values: Values) -> Values:
+        return {name: x for name, x in values.items() if name in self.problem.graph.params}
 
     def _descent(self, structure: Structure, starts: list[Values]) -> Descent:
         problem, absent = self.problem, self._absent(structure)

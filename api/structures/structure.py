@@ -7,6 +7,7 @@ from typing import Any
 KINDS = ("linear", "hammerstein", "wiener", "sandwich", "feedback")
 _REACH = 2
 """How far beyond a structure's orders one compiled model lets the search look."""
+_READINGS_AN_ORDER = 20
 _FILTER_STEPS = (
     *((0, -1, -1), (0, -2, -2), (0, -1, 0), (0, 0, -1), (1, -1, 0), (1, -1, -1), (1, 0, 0), (-1, 0, 0)),
     *((0, -1, 1), (0, 1, -1), (-1, 1, 0), (-2, 2, 0), (0, 1, 0), (0, 2, 0), (0, 0, 1), (0, 0, 2), (0, 1, 1)),
@@ -22,6 +23,12 @@ class Limits:
     delay: int
     degree: int
     noise: int
+
+    def supported_by(self, readings: int) -> "Limits":
+        """BIC holds only with many readings for each parameter. With few, the largest model would always win."""
+        most = readings // _READINGS_AN_ORDER
+        order, degree, noise = min(self.order, max(most, 1)), min(self.degree, max(most, 2)), min(self.noise, most // 2)
+        return Limits(order, self.delay, degree, noise)
 
 
 @dataclass(frozen=True)
