@@ -45,9 +45,27 @@ def blockid_avx2(r, v, closed):
 
 
 def lfilter(r, v, closed):
+    """In place wherever numpy allows it, since fresh arrays would double the time."""
     from scipy import signal
 
-    return lambda: signal.lfilter(*SECOND, friction(signal.lfilter(*FIRST, r))) + v
+    m, sign = np.empty((2, len(r)))
+
+    def work(m=m):
+        x = signal.lfilter(*FIRST, r)
+        np.multiply(x, x, out=m)
+        m *= -1 / VELOCITY**2
+        np.exp(m, out=m)
+        m *= STATIC - COULOMB
+        m += COULOMB
+        m *= np.sign(x, out=sign)
+        x *= VISCOUS
+        m += x
+        del x
+        y = signal.lfilter(*SECOND, m)
+        y += v
+        return y
+
+    return work
 
 
 def numba_loop(closed):
