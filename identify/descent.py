@@ -120,13 +120,14 @@ class Descent:
 
         Variables that the gradient presses against a bound stay where they are.
         """
-        problem, position = self.problem, thetas[:, self.problem.variables]
-        pressed = np.where(at.gradient > 0, position <= problem.lower, position >= problem.upper)
-        diagonal = at.hessian.diagonal(0, 1, 2) + stiffness
-        usable = self.active & ~pressed & (diagonal > 1e-290)
+        problem, diagonal = self.problem, at.hessian.diagonal(0, 1, 2) + stiffness
+        usable = self.active & (diagonal > 1e-290)
+        if problem.bounded:
+            position = thetas[:, problem.variables]
+            usable &= np.where(at.gradient > 0, position > problem.lower, position < problem.upper)
         scale = usable / np.sqrt(np.where(usable, diagonal, 1.0))
         hessian = at.hessian * scale[:, :, None] * scale[:, None, :]
-        np.einsum("bii->bi", hessian)[:] = 1 + damping[:, None]
+        hessian.reshape(len(hessian), -1)[:, :: len(self.active) + 1] = 1 + damping[:, None]
         gradient = at.gradient * scale
         try:
             step = np.linalg.solve(hessian, -gradient[..., None])[..., 0]

@@ -76,20 +76,25 @@ class Fit(Storable, kind="fit"):
         return self.taps.model
 
     @cached_property
-    def graph(self) -> SignalGraph:
-        """The model with numbers in it."""
+    def _estimates(self) -> Values:
         names = [name for name in self.model.layout.unknown_names() if math.isfinite(self.values.get(name, math.nan))]
         values = {name: self.values[name] for name in names}
         for key, block in self.model.wiring.blocks.items():
             if isinstance(block, limits.Band) and f"{key}.lower" in values and f"{key}.upper" in self.values:
                 # A lower limit that has passed the upper one acts as if they met, and the block would refuse it.
                 values[f"{key}.lower"] = min(values[f"{key}.lower"], self.values[f"{key}.upper"])
-        graph = self.model.with_params(values)
+        return values
+
+    @cached_property
+    def graph(self) -> SignalGraph:
+        """The model with numbers in it."""
+        graph = self.model.with_params(self._estimates)
         return graph if graph.dt == self.dt else SignalGraph.of_parts(graph.blocks, self.dt)
 
-    @property
+    @cached_property
     def params(self) -> Mapping[str, Any]:
-        return self.graph.params
+        """Every parameter of `graph`."""
+        return MappingProxyType({**self.model.params, **self._estimates})
 
     @cached_property
     def stderr(self) -> Mapping[str, float]:

@@ -73,7 +73,9 @@ class _Trader:
         if not math.isfinite(ratio):
             return None
         for signals, gain in ((block.inputs, 1 / ratio), (signal_names(key, block), ratio)):
-            found = self._spread(signals, gain, ties=False) or self._spread(signals, gain, ties=True)
+            found = self._spread(signals, gain, ties=False)
+            if not found and len(self.graph.layout.slots) > len(self.graph.layout.names):
+                found = self._spread(signals, gain, ties=True)
             if found and math.isclose(found[1].get(name, math.nan), target):
                 self._scale_states(found[0], gain)
                 self.values |= found[1] | {name: target}
@@ -112,14 +114,13 @@ class _Trader:
         entries = rescaled_entries(numeric(self.graph, key, self.values), input_gain, output_gain)
         if entries is None:
             return None
-        changes, layout = (
-            {f"{key}.{name}": float(value) for name, value in entries.items()},
-            self.graph.layout,
-        )
+        changes, layout = {f"{key}.{name}": float(value) for name, value in entries.items()}, self.graph.layout
         for name, value in changes.items():
+            if value == self.values[name]:
+                continue
             slot, given = layout.slots[name], self.graph.params[name]
             movable = isinstance(given, Free) and (ties or given.name is None) and name not in self.pinned
-            if not (layout.lower[slot] <= value <= layout.upper[slot] if movable else value == self.values[name]):
+            if not (movable and layout.lower[slot] <= value <= layout.upper[slot]):
                 return None
         return changes
 

@@ -87,6 +87,7 @@ class Problem:
         self.is_state: Mask = self.variables >= self.slots
         self._bounds = np.hstack([[layout.lower, layout.upper], *[criterion.initial_bounds] * len(experiments)])
         self.lower, self.upper = self._bounds[:, self.variables]
+        self.bounded = bool(np.isfinite([self.lower, self.upper]).any())
         self.positive = np.array([i < self.slots and layout.roles[i].positive for i in self.variables], dtype=bool)
 
     def on(self, experiments: Sequence[Experiment], skip: int = 0) -> "Problem":

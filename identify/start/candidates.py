@@ -211,7 +211,7 @@ class Candidates:
                 break
             with np.errstate(all="ignore"):
                 traces = self._traces(thetas[pending])[output]
-                actual = np.where(traces.std(axis=1) > 0, traces.std(axis=1), np.abs(traces).max(axis=1))
+                actual = np.array([size_of(trace) for trace in traces])
                 calm = np.abs(traces[:, len(traces[0]) // 2 :]).max(axis=1) <= 1e3 * np.abs(
                     traces[:, : len(traces[0]) // 2 + 1]
                 ).max(axis=1)

@@ -1,5 +1,7 @@
 """What the data shows before any model is fitted: the size and band of each sensor's signal."""
 
+import math
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -8,6 +10,8 @@ from ...blocks import Quantizer
 from ...graph.compiler import Array
 from ..problem import Problem
 from ..taps import Sensor
+
+_window = lru_cache(2)(np.hanning)
 
 
 def normal_scores(shares: Array) -> Array:
@@ -53,7 +57,7 @@ def typical_levels(problem: Problem, sensor: Sensor) -> tuple[Array, Array]:
 
 def band(signal: Array) -> tuple[float, float]:
     """The frequencies, in radians a sample, between which a signal has most of its power."""
-    power = np.cumsum(np.abs(np.fft.rfft((signal - signal.mean()) * np.hanning(len(signal))))[1:] ** 2)
+    power = np.cumsum(np.abs(np.fft.rfft((signal - signal.mean()) * _window(len(signal))))[1:] ** 2)
     if len(power) < 2 or not power[-1] > 0:
         return 0.1, 2.0
     low, high = (np.searchsorted(power, [0.1 * power[-1], 0.95 * power[-1]]) + 1) * 2 * np.pi / len(signal)
@@ -62,7 +66,8 @@ def band(signal: Array) -> tuple[float, float]:
 
 def size_of(signal: Array) -> float:
     """How much a signal moves, or its level if it is constant."""
-    return float(signal.std()) or float(np.abs(signal).max())
+    centred = signal - signal.sum() / len(signal)
+    return math.sqrt(centred @ centred / len(signal)) or float(np.abs(signal).max())
 
 
 def usual_size(signal: Array) -> float:

@@ -104,9 +104,8 @@ def short_stretch(problem: Problem) -> tuple[Problem, bool]:
     length = max(length, int(25 * 2 * math.pi / slowest), 3 * memory)
     if len(problem.experiments) > 1:
         each = max(length // len(problem.experiments), length // 4)
-        scattered = problem.experiments[
-            :: max(1, sum(min(x.samples, each) for x in problem.experiments) // (4 * length))
-        ]
+        plenty = sum(min(x.samples, each) for x in problem.experiments) // (4 * length)
+        scattered = problem.experiments[:: plenty or 1]
         part = problem.on([experiment[:each] for experiment in scattered])
         lively = all(stand_in(part, s).std() >= 0.6 * x.std() for s, x in zip(problem.sensors, signals, strict=True))
         return (part if lively else problem), not lively or len(scattered) == len(problem.experiments)
