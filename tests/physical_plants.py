@@ -3,6 +3,24 @@
 import numpy as np
 
 import blockid as bi
+from blockid.blocks.parameters import Positive
+
+
+class Dahl(bi.Block):
+    coulomb: Positive = bi.Free()
+    stiffness: Positive = bi.Free()
+
+    needs_dt = True
+
+    def state_size(self, dt):
+        return 1
+
+    def output(self, state, v):
+        return state[0]
+
+    def update(self, state, v):
+        limit = self.coulomb * np.sign(v)
+        return [limit + (state[0] - limit) * np.exp(-self.stiffness * np.abs(v) * self.dt / self.coulomb)]
 
 
 def pendulum(x, u, gain, stiffness, damping, arm):
@@ -33,6 +51,18 @@ def cooling(x, u, gain, loss):
     return x[0] + gain * u - loss * x[0] * np.abs(x[0])
 
 
+def cascade(x, u, pump, top, bottom):
+    return [top * np.sqrt(x[1]) - bottom * np.sqrt(x[0]), pump * u - top * np.sqrt(x[1])]
+
+
+def radiator(x, u, gain, loss, glow, ambient):
+    return gain * u - loss * (x[0] - ambient) - glow * (x[0] ** 4 - ambient**4)
+
+
+def hill(u, most, half, power):
+    return most * u**power / (half**power + u**power)
+
+
 def lag(a, b, t):
     return bi.ProcessModel(b / a, [6 * t])
 
@@ -40,10 +70,19 @@ def lag(a, b, t):
 def rigs(a, b, t):
     """For each rig its blocks from "u" to "y", the level of its input, and its initial state."""
     k = b / a
-    swing = {"gain": 0.02 * k / t**2, "stiffness": 0.04 * b / t**2, "damping": 0.06 / t, "arm": b}
+    swing = {"gain": 0.01 * k / t**2, "stiffness": 0.04 * b / t**2, "damping": 0.06 / t, "arm": b}
     spring = {"mass": 20 * t**2 / k, "damping": 1.5 * t / k, "linear": 1 / k, "cubic": 0.4 * a / b**3}
     mass = bi.StickingMass(12 * t / k, 0.3 * a, 0.45 * a, 0.15 * b, 0.6 / k, 0.05 * a)
     slide = bi.StickingMass(12 * t**2 / k, 0.2 * a, viscous=0.6 * t / k)
+    glowing = {"gain": 2 * k / t, "loss": 0.01 / t, "glow": 1e-10 / t / b**3, "ambient": 293 * b}
+    flows = {"pump": 0.03 * k / t, "top": 0.05 * b**0.5 / t, "bottom": 0.08 * b**0.5 / t}
+    drawn = {
+        "net": bi.Sum("+--")("u", "damper", "spring"),
+        "v": bi.Integrator(0.05 * k / t**2)("net"),
+        "y": bi.Integrator()("v"),
+        "damper": bi.Gain(3 * t / k)("v"),
+        "spring": bi.Polynomial([0, 0.6 / k, 0, 0.2 * a / b**3])("y"),
+    }
     loop = {"e": bi.Sum("+-")("u", "y")}
     return {
         "process": ({"y": bi.ProcessModel(-2 * k, [30 * t, 7 * t], 23.4 * t)("u")}, 0, {}),
@@ -121,10 +160,43 @@ def rigs(a, b, t):
             3,
             {"y": [293 * b]},
         ),
+        "radiator": ({"y": bi.ODE(radiator, 1, glowing)("u")}, 3, {"y": [293 * b]}),
+        "cascade": ({"y": bi.ODE(cascade, 2, flows, lower=[0, 0], upper=[None, 4 * b])("u")}, 3, {"y": [b, 2 * b]}),
+        "hill": (
+            {"m": bi.Function(hill, {"most": b, "half": 2.5 * a, "power": 3})("u"), "y": lag(1, 1, t)("m")},
+            3,
+            {},
+        ),
+        "own block": ({"y": Dahl(2 * b, 0.3 * k / t)("u")}, 0, {}),
+        "dead zone": (
+            {"m": bi.DeadZone(-0.3 * a, 0.6 * a)("u"), "y": bi.ProcessModel(k, [12 * t], 31.4 * t)("m")},
+            0,
+            {},
+        ),
+        "drawn spring": (drawn, 0, {}),
+        "unstable": (
+            {
+                "e": bi.Sum("+-")("u", "z"),
+                "c": bi.PID(3, 0.05 / t, 10 * t)("e"),
+                "z": bi.ContinuousTransferFunction([0.01 / t**2], [1, 0.05 / t, -0.01 / t**2])("c"),
+                "y": bi.Gain(k)("z"),
+            },
+            0,
+            {},
+        ),
     }
 
 
-KNOWN = {"positioning": ("c", "f"), "controller": ("y",), "backlash": ("x",), "relay": ("x", "y"), "valve": ("y",)}
+KNOWN = {
+    "positioning": ("c", "f"),
+    "controller": ("y",),
+    "backlash": ("x",),
+    "relay": ("x", "y"),
+    "valve": ("y",),
+    "hill": ("y",),
+    "drawn spring": ("y",),
+    "unstable": ("c", "y"),
+}
 NAMES = list(rigs(1.0, 1.0, 1.0))
 
 
