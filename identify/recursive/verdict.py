@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ...blocks.errors import BlockidError
 from ..conclusion import Conclusion
+from ..descent import Descent
 from ..experiments import Experiment
 from ..fit import Fit
 from ..gauge import Pins, normalise
 from ..offsets import missed_offset, with_offsets
-from ..pem import PEM
+from ..pem import PEM, Solution
 from ..problem import Problem, Values
 from ..start.stages import behind_jumps
 from ..uncertainty import chance_gain
@@ -18,6 +21,7 @@ from .log import LEAST_CAPACITY
 from .starts import batch_fit, with_initial_states
 from .tracker import Tracker
 
+_STEPS = 10
 _SLACK = 2.0
 """In standard errors. A recursion sees each sample once, and so ends near the optimum and not on it."""
 _WINDOW_SLACK = 4.5
@@ -61,28 +65,34 @@ def judgement(problem: Problem, values: Values, pins: Pins, slack: float, convex
     conclusion.theta = theta
     if conclusion.count <= len(problem.variables):
         conclusion.faults.append(f"{conclusion.count} readings are too few to confirm the estimate.")
-    if not conclusion.faults and not convex and not conclusion.left.negligible:
-        conclusion.faults += _better_optimum(problem, values, slack)
+    if not conclusion.faults and not conclusion.left.negligible:
+        conclusion.faults += _better_optimum(conclusion, slack, search=not convex)
     if not conclusion.faults and (widened := with_offsets(conclusion)):
         rival = PEM(progress=False).solve(widened)
         conclusion.faults += missed_offset(conclusion, rival.problem, rival.theta)
     return conclusion
 
 
-def _better_optimum(problem: Problem, values: Values, slack: float) -> list[str]:
-    """A fault if a search from cold explains the latest samples far better. One step cannot see another valley."""
-    recent = problem.on(latest(problem.experiments, LEAST_CAPACITY))
-    best = batch_fit(recent.taps, recent.experiments, recent.dt)
-    if best is None:
+def _better_optimum(conclusion: Conclusion, slack: float, search: bool) -> list[str]:
+    """A fault if a descent raises the likelihood by more than chance explains.
+
+    Parameters that are each within their errors can be far off together. And no step sees another valley, so
+    a `search` from cold on the latest samples gives a second start.
+    """
+    problem, starts = conclusion.problem, [conclusion.theta]
+    if search and (rival := batch_fit(problem.taps, latest(problem.experiments, LEAST_CAPACITY), problem.dt)):
+        starts.append(with_initial_states(problem, _without_states(rival))[0])
+    allowed = chance_gain(max(int(conclusion.moving.sum()), 1)) * slack / _SLACK
+    descent = Descent(problem, np.array(starts), conclusion.moving, damping=1e-7).run(_STEPS, allowed / 20)
+    gain = conclusion.cost - descent.cost.min()
+    if gain < allowed:
         return []
-    cost = recent.evaluate(with_initial_states(recent, values)[0][None]).cost[0]
-    gain = cost - best.problem.evaluate(best.theta[None]).cost[0]
-    if gain < chance_gain(len(recent.variables)) + slack**2 / 2:
-        return []
-    return [
-        f"The estimate is not at the optimum: a batch fit raises the log-likelihood of the last {recent.samples} "
-        f"samples by {gain:.3g}."
-    ]
+    return [f"The estimate is not at the optimum: a batch fit raises the log-likelihood by {gain:.3g}."]
+
+
+def _without_states(solution: Solution) -> Values:
+    values = solution.problem.values(solution.theta)
+    return {name: values[name] for name in solution.problem.graph.params}
 
 
 def latest(experiments: Sequence[Experiment], count: float) -> list[Experiment]:
