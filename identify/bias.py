@@ -93,10 +93,13 @@ class _Matching:
         return covariance
 
     def solve(self) -> Array | None:
-        theta = self._descent.thetas[0]
+        theta, stride, last = self._descent.thetas[0], 1.0, np.zeros(self._moving.sum())
         for number in range(_MOST_ROUNDS):
-            mismatch = self._mismatch(theta, self.copies)
-            before, theta = theta, self._moved(theta, -self._gain @ mismatch)
+            step = -self._gain @ self._mismatch(theta, self.copies)
+            direction = step[self._moving] / self._errors[self._moving]
+            # The gain is itself noisy, and where it is too high the rounds would swing to and fro.
+            stride, last = stride / 2 if direction @ last < 0 else stride, direction
+            before, theta = theta, self._moved(theta, stride * step)
             move = self.largest((theta - before)[self._problem.variables])
             if move < _SETTLED:
                 return theta
@@ -110,7 +113,7 @@ class _Matching:
 
     def _mismatch(self, theta: Array, copies: int) -> Array:
         problem, descent = self._problem, self._descent
-        records = (problem.on(x) for x in _copies(problem, self._rig, theta, copies))
+        records = (problem.on(x, problem.skip) for x in _copies(problem, self._rig, theta, copies))
         with np.errstate(all="ignore"):
             self._gradients = np.array([x.piecewise_gradients(descent.thetas[0], _PIECES) for x in records])
         if not np.isfinite(self._gradients).all():

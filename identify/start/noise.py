@@ -43,9 +43,6 @@ def with_noise_found(
     white = _with_sizes(stretch, costs, white, sizes) if from_start else at_rest
     # The white model's initial state may only be standing in for a drift that the noise caused.
     starts = [at_rest, *(white | change for change in (*_colours(white, missing), *variants))]
-    if variants:
-        # Noise that now and then crosses a jump leaves outliers, and those would decide between the starts.
-        stretch = Problem(stretch.taps, stretch.experiments, stretch.dt, "robust", stretch.graph, stretch.held)
     trials = Descent(stretch, np.array([stretch.vector(x) for x in starts]))
     thetas = trials.run(25, 0.05).keep(2).thetas
     thetas[:, problem.slots :] *= from_start
@@ -96,7 +93,8 @@ def _without_needless_noise(descent: Descent) -> Array:
 
 def _check_taps_differ(problem: Problem, theta: Array) -> None:
     """Taps that share one noise and have none of their own give a likelihood with no maximum."""
-    sizes = np.concatenate(problem.residuals(theta), axis=1).std(axis=1)
+    residuals = np.concatenate(problem.residuals(theta), axis=1)
+    sizes = np.linalg.norm(residuals, axis=1) / np.sqrt([len(readings) for readings in problem.readings])
     shared = {x.tap: size for x, size in zip(problem.sensors, sizes, strict=True) if x.own_noise and x.kind == "exact"}
     if len(shared) > 1 and min(shared.values()) < 0.01 and max(shared.values()) > 0.5:
         raise BlockidError(
