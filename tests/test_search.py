@@ -97,7 +97,8 @@ def test_an_integrator_is_reduced_to_its_one_pole():
 
 def test_a_short_record_gets_a_small_model():
     ranking = bi.search({"u": U[:30], "y": (lag(U, 1) + 0.01 * NOISE)[:30]}, structures="linear", jobs=1)
-    assert ranking[0].name == "linear: nb=1 na=1 delay=1"
+    assert found(ranking, "na", "ar", "ma") == (1, 0, 0)
+    assert ranking.best.params["x.a[1]"] == pytest.approx(-0.7, abs=0.03)
 
 
 def test_an_unrelated_input_is_no_success():
