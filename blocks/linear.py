@@ -42,10 +42,10 @@ class _Filter(Block):
         total = 0.0
         # The newest values are ready last, so adding them last shortens the chain from sample to sample.
         for age in range(max(len(a), len(b)) - 1, 0, -1):
-            if age < len(b) and not is_zero(b[age]):
-                total = total + b[age] / a[0] * past_u[age - 1]
             if age < len(a):
                 total = total - a[age] / a[0] * past_y[age - 1]
+            if age < len(b) and not is_zero(b[age]):
+                total = total + b[age] / a[0] * past_u[age - 1]
         return total + b[0] / a[0] * u
 
     def advanced(self, state: State, u: Value) -> State:

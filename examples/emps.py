@@ -41,14 +41,18 @@ def one_sided(speed, viscous):
 
 model = bi.SignalGraph(
     {
-        "vir": bi.Input(),
-        "force": bi.Gain(known["gtau"])("vir"),
+        **loop.blocks,
         "net": bi.Sum("+-")("force", "drag"),
         "drag": bi.Function(one_sided, {"viscous": bi.Free()})("slide.speed"),
-        "slide": bi.StickingMass.unknown(dip=False)("net"),
-        "qm": bi.Sum("+")("slide.position"),
+        "slide": bi.StickingMass.unknown(dip=True)("net"),
     }
 )
+
+
+def opened(graph):
+    """The drive without its controller."""
+    plant = {key: graph[key] for key in ("force", "net", "drag", "slide", "qm")}
+    return bi.SignalGraph({"vir": bi.Input(), **plant})
 
 
 def free_run_rmse(fit, record):
@@ -59,8 +63,11 @@ def free_run_rmse(fit, record):
 
 
 if __name__ == "__main__":
-    physical = bi.PEM().attach(loop, ["qg", "qm"]).fit(train)
-    print(f"In closed loop:\n{physical}\n")
-    fit = bi.PEM().attach(model, ["vir", "qm"]).fit(train)
+    published = bi.PEM().attach(loop, ["qg", "qm"]).fit(train)
+    print(f"The published equation:\n{published}\n")
+    closed = bi.PEM().attach(model, ["qg", "qm"]).fit(train)
+    print(f"With a friction curve:\n{closed}\n")
+    # Without the controller, an error of 0.1 N in the load moves the slide 12 mm over the record.
+    fit = bi.PEM().attach(opened(closed.graph).free("slide.load"), ["vir", "qm"]).fit(train)
     rmse = free_run_rmse(fit, test)
-    print(f"In open loop:\n{fit}\n\nTest RMSE {rmse:.2f} mm")
+    print(f"The load, in open loop:\n{fit}\n\nTest RMSE {rmse:.2f} mm")
