@@ -216,7 +216,7 @@ def test_an_input_that_wakes_late_starts_the_warm_up_again(kind):
 
 
 def test_an_input_that_was_only_noise_for_a_long_time_is_noticed_too():
-    u, e = np.random.default_rng(0).standard_normal((2, 170_000))
+    u, e = np.random.default_rng(0).standard_normal((2, 190_000))
     u[:150_000] *= 1e-4
     y = lfilter([0, *BEFORE[:2]], [1, *BEFORE[2:]], u) + lfilter([0.05], [1, *BEFORE[2:]], e)
     estimator = updated(bi.MISG(), ARX, UY, {"u": u, "y": y})

@@ -28,7 +28,7 @@ _STAGE_RATIO = 4
 _SAMPLES_PER_UNKNOWN = 8
 _AWAKENING = 100.0
 """An input whose variance grows by this much was idle before, and the warm-up begins again."""
-_IDLE_INTERVAL, _LONGEST_INTERVAL = 256, 2**14
+_IDLE_INTERVAL, _LONGEST_INTERVAL = 256, 2**15
 """Samples between looks at the inputs: while all are constant, and at most."""
 _LEAST_SEARCHED, _HASTY_EFFORT = 1000, 0.1
 """An early stage with fewer samples gets a short search, since a later one will replace it."""
