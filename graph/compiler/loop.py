@@ -17,8 +17,8 @@ CHUNK = 4096
 _GRAM_CHUNK = 128
 """The same with Gram matrices, so that their rows stay in the nearest cache."""
 _SHORTEST_RING = 12
-_MOST_IN_REGISTERS = 300
-"""A step that computes more numbers keeps its states and constants in memory. LLVM would spill them, slowly."""
+_MOST_IN_REGISTERS = 150
+"""A step of more operations keeps its states and constants in memory. LLVM would spill them, slowly."""
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Loop:
         self._strides = self._lane_strides()
         for ring in rings:
             self._open_ring(ring)
-        self._crowded = sum(width(node.wide) for node in nodes if node.varying and node.operands) > _MOST_IN_REGISTERS
+        self._crowded = sum(1 for node in nodes if node.varying and node.operands) > _MOST_IN_REGISTERS
         self._write_step(nodes, plain)
         self._close_rings(rings)
         columns = self.input_count + len(step.outputs)
