@@ -12,7 +12,7 @@ from .block import Block, Changes, State
 from .maths import clip, count_below, interpolated, is_zero, pick, soft_sign
 from .parameters import Entries, Entry, FixedLimit, Free, Role, Setting, Table, Value, increasing
 
-_PRINTING_SLACK = 0.05
+_PRINTING_SLACK = 0.2
 """How far a reading may be from its level, as a share of the gap between levels: files round numbers."""
 _MOST_SMOOTHED_THRESHOLDS = 16
 

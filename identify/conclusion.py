@@ -11,15 +11,17 @@ from ..graph.compiler import Array
 from .correlation import Leftovers, leftovers
 from .descent import Descent
 from .fit import Fit
-from .gauge import Pins
+from .gauge import Pins, numeric
 from .identifiability import open_combinations
 from .likelihood import HALF_LOG_TWO_PI
+from .predictor import Inversion
 from .problem import Mask, Problem
 from .stability import pole_radius
 from .taps import block_of
 from .uncertainty import chance_gain, inverted, sandwich
 
 _MOST_HISTORY = 2000
+_MANY_CELLS = 8
 
 
 class Conclusion:
@@ -53,23 +55,44 @@ class Conclusion:
         if not math.isfinite(self.cost):
             self.faults.append("The model diverges on this data. Try other orders, bounds, or starting values.")
             return
+        if self.cost < math.log(2) and all(sensor.kind == "cell" for sensor in problem.sensors):
+            self._judge_separable()
+            return
         self.left = leftovers(problem, theta)
         self._misjudged = not self._noise_level_agrees()
-        self._find_covariance(descent.at.hessian[0])
+        trusted = self.left.white and problem.criterion.prediction.exact and not self._misjudged
+        self._find_covariance(descent.at.hessian[0], trusted)
         self._check_bounds()
         self._check_settled(descent, slack)
         self._check_residuals()
         self._check_explains()
 
-    def _find_covariance(self, hessian: Array) -> None:
-        problem, information = self.problem, inverted(hessian, self.active)
-        if self.cost < math.log(2) and all(sensor.kind == "cell" for sensor in problem.sensors):
+    def _judge_separable(self) -> None:
+        """Every reading lies in its predicted cell. Many narrow cells still fix the model; a few wide ones do not."""
+        problem = self.problem
+        self.left = Leftovers((), (), uneven=False, negligible=True)
+        levels = [np.unique(readings) for readings in problem.readings]
+        if min(map(len, levels)) < _MANY_CELLS or not isinstance(prediction := problem.criterion.prediction, Inversion):
             self.faults.append(
                 "There is no finite estimate: the readings are separable, so that a range of models explains "
                 "every one of them without noise. Record longer, or where the signal crosses a threshold."
             )
             return
-        trusted = self.left.white and problem.criterion.prediction.exact and not self._misjudged
+        blurred, values = self.theta.copy(), problem.values(self.theta)
+        for sensor, noise in zip(problem.sensors, prediction.noises, strict=True):
+            block = numeric(problem.graph, sensor.reading, values)
+            step = getattr(block, "step", None) or np.median(np.diff(getattr(block, "thresholds", ())))
+            blurred[problem.graph.layout.slots[f"{noise}.std"]] = step / math.sqrt(12)
+        self._find_covariance(problem.evaluate(blurred[None]).hessian[0], trusted=True)
+        unseen = problem.mask([name for name in values if block_of(name) in prediction.noises])
+        self.covariance[unseen], self.covariance[:, unseen] = math.nan, math.nan
+        self.notes.append(
+            "The noise is too small to see between the sensor's steps, so its size is unknown. The standard errors "
+            "are those that the rounding would give, and err on the large side."
+        )
+
+    def _find_covariance(self, hessian: Array, trusted: bool) -> None:
+        problem, information = self.problem, inverted(hessian, self.active)
         covariance = information.inverse if trusted else sandwich(problem, self.theta, information.inverse)
         if problem.criterion.profiled:
             covariance = covariance * (self.count / max(self.count - int(self.active.sum()), 1))
@@ -144,7 +167,8 @@ class Conclusion:
                 if inputs and tap not in self.left.coloured
                 else "is not white, so the model misses part of the plant or of the noise's colour"
             )
-            self.notes.append(f"The residual of {tap!r} {finding}. The standard errors allow for that.")
+            caveat = ", unless feedback carried it to a tapped input" * (tap in self.left.coloured)
+            self.notes.append(f"The residual of {tap!r} {finding}. The standard errors allow for that{caveat}.")
 
     def fit(self, identifier: str, pins: Pins, history: Record, notes: Sequence[str] = ()) -> Fit:
         """`history` has a column for each parameter, against time or iteration."""

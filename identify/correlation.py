@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..graph.compiler import Array
+from ..graph.simulation import noise_blocks
 from .problem import RESOLUTION, Problem
 
 LAGS = 20
@@ -50,10 +51,7 @@ def leftovers(problem: Problem, theta: Array) -> Leftovers:
     if problem.samples > _LONGEST_TESTED:
         head = problem.on([x[: problem.skip + _LONGEST_TESTED] for x in problem.experiments], problem.skip)
     residuals = np.concatenate(head.residuals(theta), axis=1)
-    if problem.criterion.profiled and all(
-        np.abs(residual).max() <= 1e3 * RESOLUTION * np.abs(readings).max()
-        for residual, readings in zip(residuals, problem.readings, strict=True)
-    ):
+    if _down_to_rounding(problem, theta, residuals):
         return Leftovers((), (), uneven=False, negligible=True)
     feeds = [problem.taps.feeds[key] for key in problem.graph.inputs]
     inputs = {
@@ -74,6 +72,18 @@ def leftovers(problem: Problem, theta: Array) -> Leftovers:
     pairs = zip(residuals, problem.readings, strict=True) if problem.criterion.profiled else ()
     share = max((residual.std() / (readings.std() or 1.0) for residual, readings in pairs), default=0.0)
     return Leftovers(coloured, driven, uneven, negligible=False, share=share)
+
+
+def _down_to_rounding(problem: Problem, theta: Array, residuals: Array) -> bool:
+    unit = 1.0
+    if not problem.criterion.profiled:
+        if any(sensor.kind == "cell" for sensor in problem.sensors):
+            return False
+        # These residuals are in standard deviations.
+        slots = problem.graph.layout.slots
+        unit = max(theta[slots[f"{key}.std"]] for key in noise_blocks(problem.graph))
+    pairs = zip(residuals, problem.readings, strict=True)
+    return all(unit * np.abs(errors).max() <= 1e3 * RESOLUTION * np.abs(x).max() for errors, x in pairs)
 
 
 def _centred(values: Array) -> Array:

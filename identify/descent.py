@@ -38,7 +38,8 @@ class Descent:
     def newton_steps(self, rows: Any = slice(1), damping: Array | float = _UNDAMPED) -> tuple[Array, Array]:
         """The Gauss-Newton step of the first estimate or of these, and the fall in cost that each promises."""
         thetas = self.thetas[rows]
-        return self._steps(thetas, self.at[rows], self.stiffness[rows], np.full(len(thetas), damping))
+        with np.errstate(all="ignore"):
+            return self._steps(thetas, self.at[rows], self.stiffness[rows], np.full(len(thetas), damping))
 
     def keep(self, count: int) -> "Descent":
         """Drop all but the lowest `count`, and sort those."""

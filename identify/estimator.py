@@ -1,15 +1,22 @@
 """Identifiers, which are settings, and estimators, which are identifiers attached to a model."""
 
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from ..blocks.errors import BlockidError
 from ..blocks.frozen import Frozen
 from ..graph import SignalGraph
+from .experiments import is_several
 from .taps import TapNames, Taps
 
 if TYPE_CHECKING:
     from ..graph.diagram import EstimatorView
     from .fit import Fit
+
+
+class _NotOnlineError(BlockidError, AttributeError):
+    pass
 
 
 class Identifier(Frozen):
@@ -40,7 +47,17 @@ class Estimator:
 
     def fit(self, data: Any) -> "Fit":
         """Estimate the unknowns afresh from one record, or from a list of separate experiments."""
-        return self.identifier.estimate(self.taps, data)
+        return replace(self.identifier.estimate(self.taps, data), listed=is_several(data))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("update", "params", "result", "save") and not hasattr(type(self), name):
+                raise _NotOnlineError(
+                    f"{type(self.identifier).__name__} works on whole records, so it has no {name!r}. Call "
+                    "fit(data) and use the result, or attach an online identifier such as RecursivePEM()."
+                )
+            return object.__getattribute__(self, name)
 
     def draw(self, path: str | PathLike[str]) -> None:
         """Write the model's diagram with its taps, the auxiliary model and the identifier."""

@@ -65,6 +65,8 @@ class Fit(Storable, kind="fit"):
     """The estimates against time or iteration."""
     experiments: Sequence[Experiment] = field(default=())
     """The data, which a file does not keep."""
+    listed: bool = False
+    """Whether the data was a list, so that results by experiment are one too."""
 
     @property
     def converged(self) -> bool:
@@ -144,7 +146,7 @@ class Fit(Storable, kind="fit"):
                     entries[list(group)] = self.values.get(f"{key}.state {group[0]}@{number}", 0.0)
                 state |= {key: entries.tolist()} if entries.any() else {}
             states.append(state)
-        return states if len(states) > 1 else states[0]
+        return states if len(states) > 1 or self.listed else states[0]
 
     def problem(self, data: Any = None, complete: bool = False) -> tuple[Problem, Array]:
         """This model and estimate on the fitted data, or from rest on other data."""
@@ -179,7 +181,7 @@ class Fit(Storable, kind="fit"):
             )
             for number, experiment in enumerate(problem.experiments)
         ]
-        return records if len(records) > 1 or is_several(data) else records[0]
+        return records if len(records) > 1 or (self.listed if data is None else is_several(data)) else records[0]
 
     @cached_property
     def signal_std(self) -> Any:
@@ -193,7 +195,7 @@ class Fit(Storable, kind="fit"):
             )
             for rows in signal_errors(problem, theta, names, self.estimated, self.covariance)
         ]
-        return records if len(records) > 1 else records[0]
+        return records if len(records) > 1 or self.listed else records[0]
 
     def _signal_names(self, problem: Problem) -> list[str]:
         return [name for name in self.model.signals if name in problem.graph.signals]

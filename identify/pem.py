@@ -16,12 +16,14 @@ from .correlation import unexplained_start
 from .descent import Descent
 from .estimator import Identifier
 from .experiments import prepare
+from .feedback import feedback_bias
 from .fit import Fit
 from .gauge import Pins, normalise, traded_offsets
 from .likelihood import Loss
 from .offsets import bare_values, missed_offset, with_offsets
 from .problem import Mask, Problem, Values
 from .progress import Progress
+from .sensor_limits import limits_read
 from .start import cold_start
 from .start.stages import behind_jumps
 from .taps import Taps
@@ -62,15 +64,19 @@ class PEM(Identifier):
     progress: bool = True
 
     def estimate(self, taps: Taps, data: Any) -> Fit:
+        notes = []
+        if limits := limits_read(taps, data):
+            taps = taps.with_model(taps.model.with_params(limits))
+            notes.append(f"The sensor saturates, so {listing(limits)} were taken from its extreme readings.")
         taps, experiments, dt = prepare(taps, data)
         solution, conclusion = self._checked(self.solve(Problem(taps, experiments, dt, self.loss)))
         problem, frozen = solution.problem, behind_jumps(solution.problem)
+        conclusion.faults += feedback_bias(conclusion)
         remove_bias(conclusion)
         names = [name for name in problem.graph.layout.unknown_names() if name in taps.model.params]
         path = np.array([*solution.path, conclusion.theta])
         path[:, problem.criterion.profiled_slots] = conclusion.theta[problem.criterion.profiled_slots]
         history = Record({name: path[:, problem.graph.layout.slots[name]] for name in names}, dt=1)
-        notes = []
         if frozen := [name for name in frozen if name not in solution.pins.names]:
             notes.append(
                 f"A jump follows {listing(frozen)}. It fixes them far better than derivatives show, so their "

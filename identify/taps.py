@@ -134,14 +134,23 @@ class Taps:
 
     def whitened(self) -> "Taps":
         """The same taps with no noise blocks in the model, so that each sensor has white noise of its own."""
-        blocks = {k: Constant(0.0) if b.source == "noise" else b for k, b in self.model.wiring.blocks.items()}
-        return self._rearranged(blocks, self.driving, self.scored)
+        return self._rearranged(self._silent_blocks(), self.driving, self.scored)
 
     def with_loops_closed(self) -> "Taps":
         """The same taps, where `graph` computes the controllers' outputs too, and so can play out an experiment."""
         blocks = dict(self.model.wiring.blocks)
-        outside = [tap for tap in self.driving if any(blocks[key].source for key in self._cone(tap))]
-        return self._rearranged(blocks, outside, [sensor.tap for sensor in self.sensors if sensor.own_noise])
+        return self._rearranged(blocks, self._outside(), [sensor.tap for sensor in self.sensors if sensor.own_noise])
+
+    def with_loops_simulated(self) -> "Taps":
+        """Both `whitened` and `with_loops_closed`: the model runs on the outside inputs alone."""
+        return self._rearranged(self._silent_blocks(), self._outside(), self.scored)
+
+    def _silent_blocks(self) -> dict[str, Block]:
+        return {key: Constant(0.0) if x.source == "noise" else x for key, x in self.model.wiring.blocks.items()}
+
+    def _outside(self) -> list[str]:
+        """The driving taps that no blocks compute from the other taps."""
+        return [tap for tap in self.driving if any(self.model.wiring.blocks[key].source for key in self._cone(tap))]
 
     def _rearranged(self, blocks: dict[str, Block], driving: list[str], unreached: Collection[str]) -> "Taps":
         other = object.__new__(Taps)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fitting import assert_near_truth, fitted, normal
+from fitting import FIRST_ORDER, assert_near_truth, first_order, fitted, normal
 
 import blockid as bi
 from blockid import SignalGraph
@@ -67,3 +67,46 @@ def test_a_long_chain_with_many_initial_states_and_few_unknowns():
     lags = {f"lag {number}": TF([0.7], [1, -0.3]) for number in range(40)}
     plant = with_noise({"x": TF([0, 0.5], [1, -0.8]), **lags}, std=0.01)
     assert_near_truth(fitted(plant.free("x", "v"), plant.simulate({"u": normal(1500)}, seed=0)[300:]), plant)
+
+
+def test_a_saturating_sensor_with_free_limits_takes_them_from_its_readings():
+    u = normal(2000)
+    y = np.clip(first_order(u) + 0.2 * normal(2000, 1), 0, 1)
+    model = SignalGraph.series({"x": TF.unknown(nb=1, na=1), "y": bi.Saturation(bi.Free(), bi.Free())})
+    fit = fitted(model, {"u": u, "y": y})
+    assert (fit.params["y.lower"], fit.params["y.upper"]) == (0, 1)
+    assert_near_truth(fit, SignalGraph.series({"x": TF([0, 0.5], [1, -0.8])}), sigmas=3)
+
+    exact = fitted(model, {"u": u, "y": np.clip(first_order(u), 0, 1)})
+    assert exact.converged, exact
+    assert exact.params["x.a[1]"] == pytest.approx(-0.8, abs=1e-8)
+
+
+def test_feedback_of_coloured_noise_that_the_model_lacks_is_a_fault():
+    loop = {"r": bi.Input(), "u": bi.Sum("+-")("r", "y")}
+    noisy = {"x": TF([0, 0.5], [1, -0.8])("u"), "v": bi.ARMANoise([1, -0.9], std=0.3), "y": bi.Sum("++")("x", "v")}
+    plant = SignalGraph(loop | noisy)
+    data, model = plant.simulate({"r": normal(3000)}, seed=0), SignalGraph(loop | {"y": TF.unknown(1, 1)("u")})
+    assert "Feedback biases" in "".join(fitted(model, data, ["r", "u", "y"]).faults)
+    assert fitted(model, data, ["r", "y"]).converged
+    assert_near_truth(fitted(plant.free("x", "v"), data, ["r", "u", "y"]), plant)
+    quiet = plant.with_params({"v.std": 0.01}).simulate({"r": normal(3000)}, seed=0)
+    assert fitted(model, quiet, ["r", "u", "y"]).converged
+
+
+@pytest.mark.parametrize("noise", [0, 1e-4])
+def test_an_encoder_whose_noise_is_far_below_a_step(noise):
+    plant = SignalGraph.series({"x": TF([0, 0.5], [1, -0.8]), "y": bi.Quantizer.uniform(0.01)})
+    u = normal(2000)
+    fit = fitted(plant.free("x"), {"u": u, "y": np.round(first_order(u) + noise * normal(2000, 1), 2)})
+    assert_near_truth(fit, plant)
+    assert max(fit.stderr.values()) < 1e-4
+
+
+def test_a_list_of_one_experiment_gives_lists_and_a_batch_estimator_explains_update():
+    estimator, u = bi.PEM().attach(FIRST_ORDER, ["u", "y"]), normal(100)
+    (signals,) = estimator.fit([{"u": u, "y": first_order(u)}]).signals
+    np.testing.assert_allclose(signals["y"], first_order(u), atol=1e-8)
+    assert not hasattr(estimator, "update")
+    with pytest.raises(bi.BlockidError, match="RecursivePEM"):
+        estimator.update({"u": 0, "y": 0})
