@@ -13,7 +13,7 @@ import numpy as np
 import blockid as bi
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-PEM = bi.PEM(progress=False)
+PEM, AT_REST = bi.PEM(progress=False), bi.PEM(initial="rest", progress=False)
 UNUSED = bi.Constant(0.0)
 
 
@@ -47,21 +47,23 @@ def silverbox(case):
 
 
 def emps(case):
-    level = case.model.replace({"slide": bi.StickingMass.unknown(dip=False)("net")})
-    scores, first, second = {}, case.train[:12480], case.train[12480:]
-    for name, model in {"published equation": case.loop, "one-sided": level, "and a curve": case.model}.items():
-        fit = PEM.attach(model, ["qg", "qm"]).fit(first)
-        scores[f"{name}, closed loop, µm"] = 1e6 * fit.compare(second, skip=200).rmse
-        scores[f"{name}, load in each half, N"] = [
-            x.params["slide.load"] for x in (fit, PEM.attach(model, ["qg", "qm"]).fit(second))
-        ]
+    """Each half is fitted, and the other one simulated."""
+    even = case.model.replace({"drag": UNUSED})
+    level = {"friction": bi.Stribeck(bi.Free(name="dry"), bi.Free(name="dry"), velocity=1.0)("speed")}
+    rivals = {"published equation": even.replace(level), "one-sided": case.model.replace(level)}
+    rivals["and a dip"] = case.model
+    halves, scores = [case.train[:12480], case.train[12480:]], {}
+    for name, model in rivals.items():
+        fits = [AT_REST.attach(model, ["vir", "qm"]).fit(half) for half in halves]
+        scores[name] = [1e3 * fit.compare(other).rmse for fit, other in zip(fits, halves[::-1], strict=True)]
+        scores[f"{name}, on its own half"] = [1e3 * fit.compare().rmse for fit in fits]
     return scores
 
 
 def cascaded_tanks(case):
     rivals = {
         "linear sensor": case.model.replace({"y": bi.Spline([2, 10], [bi.Free(), 10])("level.lower")}),
-        "no head": case.model.with_params({"level.head": 0.0}),
+        "4 knots": case.model.replace({"y": bi.Spline(np.linspace(2, 10, 4), [*[bi.Free()] * 3, 10])("level.lower")}),
         "5 knots": case.model,
         "9 knots": case.model.replace({"y": bi.Spline(range(2, 11), [*[bi.Free()] * 8, 10])("level.lower")}),
     }
@@ -76,8 +78,8 @@ def coupled_drives(case):
         "both": case.model,
     }
     # Samples 100 to 200 hold the only high speeds, so no model can do without them.
-    stretches, at_rest = [range(10, 100), range(200, 300), range(300, 400)], bi.PEM(initial="rest", progress=False)
-    return {name: hidden_stretches(model, case.train, stretches, at_rest) for name, model in rivals.items()}
+    stretches = [range(10, 100), range(200, 300), range(300, 400)]
+    return {name: hidden_stretches(model, case.train, stretches, AT_REST) for name, model in rivals.items()}
 
 
 if __name__ == "__main__":

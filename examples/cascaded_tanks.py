@@ -21,14 +21,14 @@ train, test = (bi.Record({"u": record[f"u{x}"], "y": record[f"y{x}"]}, dt=record
 FULL = 10.0
 
 
-def tanks(x, u, pump, upper_drain, lower_drain, head, caught):
-    """Torricelli's law, for outlets `head` below the floors. The lower tank catches a share of the overflow."""
+def tanks(x, u, pump, upper_drain, lower_drain, caught):
+    """Torricelli's law. The lower tank catches a share of the upper one's overflow."""
     overflow = np.maximum(x[0] - FULL, 0) / record.dt
-    down, out = upper_drain * np.sqrt(x[0] + head), lower_drain * np.sqrt(x[1] + head)
+    down, out = upper_drain * np.sqrt(x[0]), lower_drain * np.sqrt(x[1])
     return [pump * u - down - overflow, down + caught * overflow - out]
 
 
-unknown = dict.fromkeys(["pump", "upper_drain", "lower_drain", "head"], bi.Free(min=0))
+unknown = dict.fromkeys(["pump", "upper_drain", "lower_drain"], bi.Free(min=0))
 unknown["caught"] = bi.Free(min=0, max=1)
 model = bi.SignalGraph(
     {

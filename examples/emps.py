@@ -41,33 +41,21 @@ def one_sided(speed, viscous):
 
 model = bi.SignalGraph(
     {
-        **loop.blocks,
-        "net": bi.Sum("+-")("force", "drag"),
-        "drag": bi.Function(one_sided, {"viscous": bi.Free()})("slide.speed"),
-        "slide": bi.StickingMass.unknown(dip=True)("net"),
+        "vir": bi.Input(),
+        "force": bi.Gain(known["gtau"])("vir"),
+        "net": bi.Sum("+---")("force", "friction", "drag", "load"),
+        "load": bi.Constant(bi.Free()),
+        "speed": bi.Integrator(bi.Free(min=0))("net"),
+        "friction": bi.Stribeck.unknown()("speed"),
+        "drag": bi.Function(one_sided, {"viscous": bi.Free()})("speed"),
+        "qm": bi.Integrator()("speed"),
     }
 )
 
-
-def opened(graph):
-    """The drive without its controller."""
-    plant = {key: graph[key] for key in ("force", "net", "drag", "slide", "qm")}
-    return bi.SignalGraph({"vir": bi.Input(), **plant})
-
-
-def free_run_rmse(fit, record):
-    """In mm. The encoder is all but exact, so a parabola through the first 20 samples gives the initial state."""
-    _, speed, position = np.polyfit(np.arange(20) * record.dt, record["qm"][:20], 2)
-    run = fit.graph.simulate({"vir": record["vir"]}, initial={"slide": [speed, position]})
-    return 1000 * np.sqrt(np.mean((run["qm"] - record["qm"])[20:] ** 2))
-
-
 if __name__ == "__main__":
-    published = bi.PEM().attach(loop, ["qg", "qm"]).fit(train)
-    print(f"The published equation:\n{published}\n")
-    closed = bi.PEM().attach(model, ["qg", "qm"]).fit(train)
-    print(f"With a friction curve:\n{closed}\n")
-    # Without the controller, an error of 0.1 N in the load moves the slide 12 mm over the record.
-    fit = bi.PEM().attach(opened(closed.graph).free("slide.load"), ["vir", "qm"]).fit(train)
-    rmse = free_run_rmse(fit, test)
-    print(f"The load, in open loop:\n{fit}\n\nTest RMSE {rmse:.2f} mm")
+    physical = bi.PEM().attach(loop, ["qg", "qm"]).fit(train)
+    print(f"In closed loop:\n{physical}\n")
+    # Both records start nearly at rest. A free initial state would only soak up the model's errors.
+    fit = bi.PEM(initial="rest").attach(model, ["vir", "qm"]).fit(train)
+    rmse = 1000 * fit.compare(test).rmse
+    print(f"In open loop:\n{fit}\n\nTest RMSE {rmse:.2f} mm")
