@@ -17,6 +17,7 @@ from .likelihood import HALF_LOG_TWO_PI
 from .predictor import Inversion
 from .problem import Mask, Problem
 from .stability import pole_radius
+from .start.stages import behind_jumps
 from .taps import block_of
 from .uncertainty import chance_gain, inverted, sandwich
 
@@ -179,6 +180,12 @@ class Conclusion:
         covariance[: len(chosen), : len(chosen)] = self.covariance[np.ix_(chosen, chosen)]
         for index, readings in zip(range(len(chosen), len(slots)), problem.readings, strict=False):
             covariance[index, index] = self.theta[slots[index]] ** 2 / (2 * len(readings))
+        if frozen := [name for name in behind_jumps(problem) if name not in pins.names]:
+            jump = (
+                f"A jump follows {listing(frozen)}. It fixes them far better than derivatives show, so their "
+                "standard errors are too large, often ten times or more."
+            )
+            notes = [jump, *notes]
         states, theta = int((self.active & problem.is_state).sum()), self.theta.copy()
         # Each initial state soaks up one residual, which adds up over many short experiments.
         theta[problem.criterion.profiled_slots] *= math.sqrt(self.count / max(self.count - states, 1))

@@ -70,18 +70,13 @@ class PEM(Identifier):
             notes.append(f"The sensor saturates, so {listing(limits)} were taken from its extreme readings.")
         taps, experiments, dt = prepare(taps, data)
         solution, conclusion = self._checked(self.solve(Problem(taps, experiments, dt, self.loss)))
-        problem, frozen = solution.problem, behind_jumps(solution.problem)
+        problem = solution.problem
         conclusion.faults += feedback_bias(conclusion)
         remove_bias(conclusion)
         names = [name for name in problem.graph.layout.unknown_names() if name in taps.model.params]
         path = np.array([*solution.path, conclusion.theta])
         path[:, problem.criterion.profiled_slots] = conclusion.theta[problem.criterion.profiled_slots]
         history = Record({name: path[:, problem.graph.layout.slots[name]] for name in names}, dt=1)
-        if frozen := [name for name in frozen if name not in solution.pins.names]:
-            notes.append(
-                f"A jump follows {listing(frozen)}. It fixes them far better than derivatives show, so their "
-                "standard errors are too large, often ten times or more."
-            )
         if problem.skip:
             notes.append(f"The first {problem.skip} samples are left out: they answer inputs from before the record.")
         return conclusion.fit(repr(self), solution.pins, history, notes)

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -221,3 +222,28 @@ def test_an_input_that_was_only_noise_for_a_long_time_is_noticed_too():
     y = lfilter([0, *BEFORE[:2]], [1, *BEFORE[2:]], u) + lfilter([0.05], [1, *BEFORE[2:]], e)
     estimator = updated(bi.MISG(), ARX, UY, {"u": u, "y": y})
     assert error(picked(estimator.params, ARX_NAMES), BEFORE) < 2
+
+
+def test_threads_can_update_and_save_one_estimator(tmp_path):
+    data = bi.plants.arx([0, 0.5], [1, -0.8], std=0.1).simulate({"u": bi.plants.prbs(100)}, seed=0)
+    estimator = bi.RLS().attach(bi.plants.arx(1, 1), ["u", "y"])
+
+    def work(number):
+        for _ in range(20):
+            estimator.update(data)
+            estimator.update({"u": 1.0, "y": 0.0})
+            estimator.save(tmp_path / f"{number}.json")
+        return bi.load(tmp_path / f"{number}.json").samples
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(samples >= 20 * 101 for samples in pool.map(work, range(3)))
+    assert estimator.samples == 3 * 20 * 101
+
+
+@pytest.mark.parametrize("identifier", [bi.RLS(), bi.RGELS()], ids=repr)
+def test_noise_free_experiments_converge(identifier):
+    plant, model = bi.plants.arx([0, 0.5], [1, -0.9]), bi.plants.arx(1, 1, offset=False)
+    inputs = np.random.default_rng(0).standard_normal((2, 80))
+    fit = identifier.attach(model, ["u", "y"]).fit([plant.simulate({"u": u})[30:] for u in inputs])
+    assert fit.converged, fit
+    assert fit.params["y.a[1]"] == pytest.approx(-0.9, abs=1e-6)

@@ -1,6 +1,7 @@
 """An estimator that goes on: one sample or one chunk at a time, and across a save."""
 
 import math
+import threading
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
@@ -28,7 +29,10 @@ _NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 
 
 class OnlineEstimator(Estimator, Storable, kind="estimator"):
-    """A recursive identifier attached to a model. `update` moves its estimate, and `fit` leaves that alone."""
+    """A recursive identifier attached to a model. `update` moves its estimate, and `fit` leaves that alone.
+
+    Threads may share it, as when one updates and another saves.
+    """
 
     identifier: "RecursiveIdentifier"
 
@@ -36,6 +40,7 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
         super().__init__(identifier, taps)
         self._tracker: Tracker | None = None
         self._single: _Single | None = None
+        self._lock = threading.RLock()
 
     def _started(self, dt: float | None = None) -> Tracker:
         """The tracker, which may have to wait for a record to say what the sample time is."""
@@ -53,8 +58,10 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
 
         NaN in a reading is a gap. What is refused leaves the estimator as it was.
         """
-        if self._single and (signals := self._single.take(sample)) is not None:
-            return signals
+        with self._lock:
+            return (self._single and self._single.take(sample)) or self._checked_update(sample)
+
+    def _checked_update(self, sample: Any) -> Any:
         if is_several(sample):
             raise BlockidError('update takes one sample or one chunk, as in {"u": 0.3, "y": 1.2}, and not a list.')
         names = column_names(sample)
@@ -80,33 +87,38 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
     @property
     def params(self) -> Mapping[str, Any]:
         """Every parameter of the model, the unknown ones as estimated so far."""
-        values = self._started().values()[0]
+        with self._lock:
+            values = self._started().values()[0]
         return MappingProxyType({name: values.get(name, given) for name, given in self.model.params.items()})
 
     @property
     def theta(self) -> Mapping[str, float]:
         """The vector that the recursion moves. Each entry is named as the product of unknowns that it stands for."""
-        recursion, names = self._started().recursion, self.taps.graph.layout.names
-        products = (" * ".join(names[slot] for slot in key) for key in recursion.scheme.regression.products)
-        return dict(zip(products, recursion.theta.tolist(), strict=True))
+        with self._lock:
+            recursion, names = self._started().recursion, self.taps.graph.layout.names
+            products = (" * ".join(names[slot] for slot in key) for key in recursion.scheme.regression.products)
+            return dict(zip(products, recursion.theta.tolist(), strict=True))
 
     @property
     def covariance(self) -> Any:
         """The matrix P of a least-squares method, in the order of `theta` and in the errors' weighted units."""
-        recursion = self._started().recursion
-        if not recursion.covariance.size:
+        with self._lock:
+            covariance = self._started().recursion.covariance.copy()
+        if not covariance.size:
             raise BlockidError(f"{type(self.identifier).__name__} keeps no covariance. See result().stderr.")
-        return recursion.covariance.copy()
+        return covariance
 
     def result(self) -> Fit:
         """The estimate so far, with its standard errors and verdict from the recent samples."""
         if not self.samples:
             raise BlockidError("The estimator has had no samples yet. Call update first, or use fit(data).")
-        tracker = self._started()
-        return conclude(tracker, tracker.log.last(math.inf))
+        with self._lock:
+            tracker = self._started()
+            return conclude(tracker, tracker.log.last(math.inf))
 
     def _state(self) -> Document | None:
-        return snapshot(self._tracker) if self._tracker else None
+        with self._lock:
+            return snapshot(self._tracker) if self._tracker else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self)._resumed, (self.identifier, self.taps, self._state())

@@ -24,6 +24,8 @@ from .tracker import Tracker
 _STEPS = 10
 _SLACK = 2.0
 """In standard errors. A recursion sees each sample once, and so ends near the optimum and not on it."""
+_EXACT = 1e-6
+"""A residual this small, relative to its signal, is the trace of the recursion's start on data with no noise."""
 _WINDOW_SLACK = 4.5
 """The optimum of part of the data lies a standard error or two from that of all of it, by chance alone."""
 
@@ -63,6 +65,9 @@ def judgement(problem: Problem, values: Values, pins: Pins, slack: float, convex
     active = ~problem.mask(pins.names) & (moved | ~problem.is_state)
     conclusion = Conclusion(problem, theta, active, slack, behind_jumps(problem))
     conclusion.theta = theta
+    if 0 < conclusion.left.share < _EXACT and conclusion.count > len(problem.variables):
+        conclusion.faults.clear()
+        return conclusion
     if conclusion.count <= len(problem.variables):
         conclusion.faults.append(f"{conclusion.count} readings are too few to confirm the estimate.")
     if not conclusion.faults and not conclusion.left.negligible:
