@@ -74,7 +74,7 @@ def _parameter(value: Any) -> float | Free:
         return value
     if isinstance(value, Mapping):
         return Free(**value)
-    if isinstance(value, np.ndarray) and value.ndim == 0:
+    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, Real) or not abs(cast(float, value)) <= sys.float_info.max:
         raise ValueError(f"is {value!r:.60}, but must be a finite number or Free().")
