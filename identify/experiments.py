@@ -31,6 +31,10 @@ class Experiment:
         signals, codes = ({name: values[span] for name, values in part.items()} for part in (self.signals, self.codes))
         return replace(self, signals=signals, codes=codes, samples=len(range(self.samples)[span]))
 
+    def reversed(self) -> "Experiment":
+        signals, codes = ({name: x[::-1].copy() for name, x in part.items()} for part in (self.signals, self.codes))
+        return replace(self, signals=signals, codes=codes)
+
     def columns(self, inputs: Sequence[str], sensors: Sequence[Sensor]) -> list[Array]:
         """What a predictor reads: these driving taps, then each sensor's readings, then each sensor's codes."""
         readings = [self.signals[sensor.tap] for sensor in sensors]

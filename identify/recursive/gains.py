@@ -110,7 +110,7 @@ class LeastSquares(GainRule):
             vague = _VAGUE * samples / np.where(energies > 0, energies, samples)
             recursion.covariance[:] = np.diag(vague)
             variances = np.diag(_inverse(information + np.diag(1 / vague)))
-            recursion.ceiling[:] = np.minimum(vague, self.headroom * variances * samples / recursion.memory)
+            recursion.ceiling[:] = np.minimum(vague, self.headroom * variances / remembered)
         else:
             # A positive size is known to within itself, however little the data says of it. The same is taken
             # of an entry that the stretch never reached, such as a limit, so that later samples can move it.

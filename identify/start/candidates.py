@@ -14,6 +14,7 @@ from ..gauge import normalise
 from ..problem import Problem
 from ..taps import Sensor, block_of
 from .guesses import Entries, Surroundings, guess, listed
+from .lead_in import has_operating_point, led_in
 from .loops import loop_guess, loop_members
 from .places import Place, leads_to, places_of
 from .roots import free_filters, redealt
@@ -41,6 +42,7 @@ class Candidates:
         for slot, name in enumerate(problem.names[problem.slots :], problem.slots):
             key, _, entry = name.rpartition("@")[0].rpartition(".")
             self._state_slots.setdefault(key, []).append((entry, slot))
+        self._away_from_rest = has_operating_point(problem)
         self.has_starts = bool((graph.layout.free & np.isfinite(graph.layout.values)).any())
 
     @property
@@ -98,6 +100,10 @@ class Candidates:
             # A signal that is free to grow would sharpen a smoothed jump before the dynamics are found.
             largest = np.array(place.gains)[np.abs(thetas[:, place.gains]).argmax(axis=1)]
             stiffness[np.arange(count), largest] = math.inf
+        if self._away_from_rest:
+            running = led_in(self._whole, thetas)
+            closer = self._whole.evaluate(running).cost < self._whole.evaluate(thetas).cost
+            thetas[closer] = running[closer]
         return thetas, stiffness[:, self._whole.variables]
 
     def _before_jumps(self, theta: Array) -> list[Place]:
