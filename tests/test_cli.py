@@ -102,6 +102,29 @@ def test_a_data_file_alone_is_enough(fitted):
     assert bi.load("fit.json").taps.columns == result["taps"] == {"in (V)": "in [V]", "speed": "out.1"}
 
 
+def test_a_long_record_is_searched_by_free_run_without_its_held_out_part(run):
+    command = "fit search:structures=linear,max_order=1,max_noise_order=0,jobs=1 long.csv --hold-out 0.2 -o fit.json"
+    table, printed = first_order(0, 1500), []
+    for _ in range(2):
+        table.to_csv("long.csv", index=False)
+        printed.append(run(command).out.split("\n\n"))
+        table.loc[1200:, "y"] *= -1
+    assert printed[0][0].startswith("Ranked by held-out error")
+    assert printed[0][:2] == printed[1][:2]
+    fit = bi.load("fit.json")
+    assert (fit.identifier, fit.samples) == ("PEM()", 1200)
+    assert (fit.params["x.a[1]"], fit.params["x.b[1]"]) == pytest.approx((-0.8, 0.5), abs=0.01)
+
+
+def test_a_step_test_is_searched_by_bic_since_its_end_is_still(run):
+    u = np.arange(1200) >= 100
+    y = lfilter([0, 0.1], [1, -0.9], u) + 0.01 * np.random.default_rng(0).standard_normal(1200)
+    bi.Record({"u": u, "y": y}).save("step.csv")
+    printed = run("fit search:structures=linear,max_order=1,max_noise_order=0,jobs=1 step.csv -i PEM:seed=3").out
+    assert printed.startswith("Ranked by BIC")
+    assert "PEM(seed=3): converged" in printed
+
+
 def test_several_files_are_several_experiments(fitted):
     for name, start in (("a", 10.0), ("b", -10.0)):
         u = np.random.default_rng(ord(name)).standard_normal(50)

@@ -3,18 +3,16 @@
 import argparse
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ..blocks.errors import BlockidError
 from ..graph import Record, SignalGraph
-from ..graph.record import select
-from ..identify import PEM, Fit, Identifier, Ranking
-from ..structures import search
+from ..identify import Fit
 from . import choices, taps
 from .console import Exit, paragraph, tell
 from .files import add_reading_options, check_outputs, diagram_suffixes, read_file, read_taps
 from .outcome import Outcome
+from .searching import searched
 
 _SEARCH = "search"
 _USUAL_SKIP = 100
@@ -67,7 +65,7 @@ def run(options: argparse.Namespace) -> Exit:
     held_out = [read_taps(path, columns, options, None) for path in options.validate]
     training = records if options.hold_out is None else [x[: _cut(x, options.hold_out)] for x in records]
     if estimator is None:
-        fit, ranking = _searched(source, training, columns, identifier)
+        fit, ranking = searched(source, training, columns, identifier)
     else:
         fit, ranking = estimator.fit(_one_or_all(training)), None
     skip = max(_USUAL_SKIP, len(fit.graph.equations(fit.dt).states)) if options.skip is None else options.skip
@@ -141,18 +139,3 @@ def _cut(record: Record, share: float) -> int:
 
 def _one_or_all(records: list[Record]) -> Record | list[Record]:
     return records if len(records) > 1 else records[0]
-
-
-def _searched(
-    source: str, records: list[Record], columns: dict[str, str], identifier: Identifier
-) -> tuple[Fit, Ranking]:
-    """Ranked by BIC, so that held-out data informs no choice."""
-    if not isinstance(identifier, PEM):
-        raise BlockidError(f"A search fits with PEM. To use {type(identifier).__name__}, name a model before the data.")
-    limits = [name for name in choices.keywords(search) if name.startswith("max_")]
-    settings = choices.settings(source, ["structures", *limits, "jobs"])
-    *inputs, output = columns
-    ranking = search([select(x, columns) for x in records], inputs, output, identifier=identifier, **settings)
-    found = ranking.best.taps
-    in_files = found.with_columns({tap: columns[name] for tap, name in found.columns.items()})
-    return replace(ranking.best, taps=in_files), ranking

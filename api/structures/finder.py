@@ -79,6 +79,8 @@ def search(
         entries = {name: (polish, rig.graph(x.structure, x.values)) for name, x in named.items()}
         rows = fitted(entries, rig.taps, training, trials, workers, bar)
     rows = [replace(row, details=named[row.name].structure.details()) for row in rows]
+    asked = repr(identifier or PEM())  # The settings of the last descent are the search's own business.
+    rows = [replace(row, fit=row.fit and replace(row.fit, identifier=asked)) for row in rows]
     return Ranking([*rows, *rounds.failures()], held_out=validation is not None)
 
 
