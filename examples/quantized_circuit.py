@@ -1,9 +1,10 @@
 """Identify the Wiener-Hammerstein benchmark circuit from a sensor with four levels.
 
-Data: J. Schoukens, Suykens and Ljung, SYSID 2009, from nonlinearbenchmark.org, in the folder BLOCKID_DATA.
+Data: J. Schoukens, Suykens and Ljung, SYSID 2009.
 """
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -13,7 +14,11 @@ import blockid as bi
 
 THRESHOLDS = [-0.25, 0.0, 0.2]
 
-record = bi.read(Path(os.environ["BLOCKID_DATA"], "wiener_hammerstein", "WienerHammerBenchmark.csv"))
+folder = os.environ.get("BLOCKID_DATA") or sys.exit(
+    "Set BLOCKID_DATA to a folder with wiener_hammerstein/WienerHammerBenchmark.csv, "
+    "which is published at https://www.nonlinearbenchmark.org"
+)
+record = bi.read(Path(folder, "wiener_hammerstein", "WienerHammerBenchmark.csv"))
 train, test = record[5200:105200], record[105200:184000]
 coarse = {"u": train["uBenchMark"], "q": np.searchsorted(THRESHOLDS, train["yBenchMark"])}
 

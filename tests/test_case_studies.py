@@ -7,7 +7,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 MEASURED = ["wiener_hammerstein", "wiener_hammerstein_record", "silverbox", "emps", "cascaded_tanks"]
-MEASURED += ["coupled_drives", "robot_joints", "tclab"]
+MEASURED += ["coupled_drives", "robot_joints", "tclab", "quantized_circuit"]
 
 
 def run(name):
