@@ -79,9 +79,11 @@ def _commas_are_decimal(lines: Sequence[str], options: Options) -> bool:
     """Whether rows such as 1,25 are one column with decimal commas, not two of whole numbers."""
     lines = [line.strip() for line in lines]
     above = list(takewhile(lambda line: not re.match(r"[-+]?\d", line), lines))
-    body = [line for line in lines[len(above) :] if kind_of(line) is not Kind.GAP]
     header = next((line for line in reversed(above) if kind_of(line) is not Kind.GAP), None)
-    if "," in (header or "") or not all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", line) for line in body):
+    if "," in (header or ""):
+        return False
+    body = [line for line in lines[len(above) :] if kind_of(line) is not Kind.GAP]
+    if not all(re.fullmatch(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?", line) for line in body):
         return False
     if options.names or options.decimal or not body:
         return len(options.names or ()) == 1

@@ -25,6 +25,15 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "c
 
 def decode(raw: bytes, options: Options) -> str:
     """The file's text, with plain line ends."""
+    plain = not options.encoding and raw.isascii() and b"\0" not in raw  # UTF-16 can be ASCII between NULs.
+    text = (raw.decode() if plain else _decoded(raw, options)).rstrip("\0\x1a")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    # The parser would take a NUL for the end of its cell, and so cut a damaged number short.
+    return text.replace("\0", "\ufffd")
+
+
+def _decoded(raw: bytes, options: Options) -> str:
     from charset_normalizer import from_bytes
 
     found = from_bytes(raw, cp_isolation=[options.encoding] if options.encoding else _ENCODINGS, threshold=9).best()
@@ -33,11 +42,7 @@ def decode(raw: bytes, options: Options) -> str:
             f"It is not text in {options.encoding or 'Unicode or the Western Windows encoding'}. "
             "Name its encoding, as in encoding='cp1251', or save it as CSV, xlsx, .mat or .npz."
         )
-    text = str(found).rstrip("\0\x1a")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    # The parser would take a NUL for the end of its cell, and so cut a damaged number short.
-    return text.replace("\0", "\ufffd")
+    return str(found)
 
 
 def read_text(text: str, options: Options) -> Contents:
@@ -83,7 +88,8 @@ def _trusted_mark(body: str, separator: str, rows: Sequence[Row], options: Optio
 def _parse(body: str, separator: str, rows: Sequence[Row], named: int, options: Options) -> list[Column]:
     """Every column of the body, less its comments and blank rows."""
     width = max([named, *map(len, rows)])
-    check_size(width * min(body.count("\n") + 1, options.rows or len(body)), MOST_VALUES, "cells")
+    if width * len(body) > MOST_VALUES:  # Counting the lines takes a tenth as long as parsing them.
+        check_size(width * min(body.count("\n") + 1, options.rows or len(body)), MOST_VALUES, "cells")
     mark = _trusted_mark(body, separator, rows, options)
     if any(sign in body for sign in "#%/`"):
         body = re.sub(rf"\n{COMMENT}.*", "", body)
@@ -114,7 +120,7 @@ def _columns(body: str, separator: str, width: int, mark: Mark | None, options: 
                 dtype=None if mark else object,
                 keep_default_na=False,
                 na_values=[*GAPS, "nan", *options.missing],
-                low_memory=False,
+                low_memory=False,  # In chunks it is faster, but pandas 2 then misses a long row that opens a chunk.
                 **settings,
             )
     except pd.errors.ParserWarning:

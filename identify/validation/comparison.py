@@ -53,6 +53,15 @@ def _scored_columns(fit: "Fit", taps: TapNames | None) -> dict[str, str]:
     return {name: columns.get(name, name) for name in names}
 
 
+def _rms(values: Array) -> float:
+    return math.sqrt(np.einsum("i,i", values, values) / len(values))
+
+
+def _peak(values: Array) -> float:
+    """The largest magnitude, or NaN if there is one."""
+    return float(max(values.max(), -values.min()))
+
+
 class _Comparison:
     def __init__(self, trial: Trial, columns: Mapping[str, str], skip: int, horizon: int | None) -> None:
         self.trial, self.skip, self.horizon = trial, skip, horizon
@@ -83,17 +92,19 @@ class _Comparison:
         return self._runs(1.0)
 
     def _joined(self, runs: Sequence[Mapping[str, Array]], name: str) -> Array:
-        return np.concatenate([run[name][self.skip :] for run in runs])
+        parts = [run[name][self.skip :] for run in runs]
+        return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
     def score(self, name: str) -> Score:
         measured = self._joined(self.measured, name)
-        present = np.isfinite(measured)
-        if not present.any():
+        finite = np.isfinite(measured)
+        if not finite.any():
             raise BlockidError(f"Signal {name!r} has no readings to score. Check its column, or lower skip.")
+        present = slice(None) if finite.all() else finite  # A slice copies nothing.
         readings, simulated = measured[present], self._joined(self.simulated, name)[present]
-        if diverged := self._divergence(name, np.abs(readings).max()):
+        if diverged := self._divergence(name, _peak(readings)):
             return Score(self.horizon, len(readings), math.inf, -math.inf, diverged=diverged)
-        rmse, spread = math.sqrt(np.mean((readings - simulated) ** 2)), float(readings.std())
+        rmse, spread = _rms(readings - simulated), _rms(readings - readings.mean())
         percent = 100 * (1 - rmse / spread) if spread else -math.inf if rmse else 100.0
         score = Score(self.horizon, len(readings), rmse, percent)
         if name not in self.analogs:
@@ -109,7 +120,7 @@ class _Comparison:
         """How far noise moves the signal behind a quantizer over the horizon: one step's worth or more."""
         trial = self.trial
         moved = self._joined(self._noisy, self.analogs[name]) - mean
-        spread: Array = np.full(len(mean), math.sqrt(np.mean(moved**2)))
+        spread: Array = np.full(len(mean), _rms(moved))
         if self.horizon is None or name not in trial.taps.scored:
             return spread
         rows = map(trial.forecaster.spreads, self.starts, trial.experiments)
@@ -120,8 +131,8 @@ class _Comparison:
         watched = self.analogs.get(name, name)
         limit = math.inf if name in self.analogs or not largest else _RUNAWAY * largest
         for number, run in enumerate(self.simulated):
-            if len(lost := np.flatnonzero(~(np.abs(run[watched][self.skip :]) < limit))):
-                sample = self.skip + lost[0]
+            if not _peak(scored := run[watched][self.skip :]) < limit:
+                sample = self.skip + np.argmin(np.abs(scored) < limit)
                 place = f"sample {sample}" + f" of experiment {number}" * self.trial.several
                 reached = f"{name!r} reaches {run[watched][sample]:.3g} at {place}"
                 return f"The run diverged: {reached}. {self._advice()}"

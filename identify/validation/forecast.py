@@ -12,6 +12,7 @@ from ..bands import parameter_vector
 from ..criterion import choose_predictor
 from ..experiments import Experiment
 from ..likelihood import Observation, Term, term
+from ..predictor import Prediction
 from ..taps import Taps, upstream_part
 
 _CHUNK = 4096
@@ -32,10 +33,15 @@ class Forecaster:
         self.taps = taps
         self.graph = graph = upstream_part(taps.complete, [*signals, *(x.reading for x in taps.sensors)])
         self.equations, self.noises = graph.equations(dt), noise_blocks(graph)
-        self.prediction = choose_predictor(graph, taps.sensors, dt, gaps, rough=False)
+        self._dt, self._gaps = dt, gaps
         self.size = len(self.equations.states)
         self.inputs = [taps.feeds[key] for key in graph.inputs]
         self.parameters = parameter_vector(graph, values)[None]
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        """Traced at first use, since a free run from rest needs none."""
+        return choose_predictor(self.graph, self.taps.sensors, self._dt, self._gaps, rough=False)
 
     def _predictor(self, outputs: Sequence[Value]) -> Kernel:
         step = self.prediction
