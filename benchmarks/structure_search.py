@@ -4,13 +4,11 @@ The plants take the five structures in turn, with orders 1 to 3, delays 1 to 10 
 coloured noise, and half a coloured input. A model is at the floor if its free-run error on a fresh noisy record
 is within 5% of the true plant's.
 
-Usage: python benchmarks/structure_search.py [--plants 30] [--first-seed 2000] [--jobs 1] [--scaling | --measured]
+Usage: python benchmarks/structure_search.py [--plants 30] [--first-seed 2000] [--jobs 1] [--measured]
 """
 
 import argparse
 import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -125,29 +123,14 @@ def measured(jobs):
         print(f"{name}: {errors}, {seconds:.0f} s, {first.status}: {first.name}", flush=True)
 
 
-def scaling(script, *arguments):
-    """Time a script on one core and on two, by the wall clock, start-up included. The machine must be idle."""
-    seconds = []
-    for cores in "12":
-        # Without these limits, a single job would still spread its fits over threads.
-        limits = {"LOKY_MAX_CPU_COUNT": cores, "OPENBLAS_NUM_THREADS": "1"}
-        started = time.perf_counter()
-        subprocess.run([sys.executable, script, *arguments, "--jobs", cores], env=os.environ | limits, check=True)
-        seconds.append(time.perf_counter() - started)
-    print(f"One core {seconds[0]:.1f} s, two cores {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f} times as fast")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--plants", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--jobs", type=int, default=1, help="with 1, times are CPU time; otherwise wall clock")
-    parser.add_argument("--scaling", action="store_true", help="compare two cores with one, on an idle machine")
     parser.add_argument("--measured", action="store_true", help="search the public records in BLOCKID_DATA")
     options = parser.parse_args()
-    if options.scaling:
-        scaling(__file__, "--plants", str(options.plants), "--first-seed", str(options.first_seed))
-    elif options.measured:
+    if options.measured:
         measured(options.jobs)
     else:
         random_plants(range(options.first_seed, options.first_seed + options.plants), options.jobs)

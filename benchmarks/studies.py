@@ -1,11 +1,9 @@
 """A study of a Hammerstein plant with coloured noise: how near each identifier comes to the Cramér-Rao bound.
 
-Usage: python benchmarks/studies.py [--seeds 100] [--jobs 1] [--scaling]
+Usage: python benchmarks/studies.py [--seeds 100] [--jobs 1]
 """
 
 import argparse
-
-from structure_search import scaling
 
 import blockid as bi
 
@@ -13,11 +11,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--scaling", action="store_true", help="compare two cores with one, on an idle machine")
     options = parser.parse_args()
-    if options.scaling:
-        scaling(__file__, "--seeds", str(options.seeds))
-    else:
-        plant, model = bi.plants.example_h2(), bi.plants.example_h2(unknown=True)
-        methods = [bi.RGELS(), bi.PEM()]
-        print(bi.study(plant, model, ["u", "y"], methods, samples=[500, 3000], seeds=options.seeds, jobs=options.jobs))
+    plant, model = bi.plants.example_h2(), bi.plants.example_h2(unknown=True)
+    methods = [bi.RGELS(), bi.PEM()]
+    print(bi.study(plant, model, ["u", "y"], methods, samples=[500, 3000], seeds=options.seeds, jobs=options.jobs))
