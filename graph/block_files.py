@@ -21,7 +21,7 @@ def encode_blocks(blocks: Mapping[str, Block]) -> Document:
     names: dict[str, Any] = dict(_BUILT_IN)
     for key, block in blocks.items():
         with blaming(key):
-            document[key] = encode(block, names)
+            document[key] = _encode(block, names)
     return document
 
 
@@ -31,22 +31,21 @@ def decode_blocks(document: Document, custom: Mapping[str, Any]) -> dict[str, Bl
     blocks = {}
     for key, entry in document.items():
         with blaming(key):
-            blocks[key] = decode(entry, custom)
+            blocks[key] = _decode(entry, custom)
     return blocks
 
 
-def encode(value: Any, names: dict[str, Any] | None = None) -> Any:
+def _encode(value: Any, names: dict[str, Any]) -> Any:
     """A frozen model becomes its "type" and the fields that differ from their defaults."""
-    names = dict(_BUILT_IN) if names is None else names
     if isinstance(value, Frozen):
         kind = type(value)
         fields = sorted(kind.model_fields.items(), key=lambda item: not item[1].repr)
         changed = (name for name, field in fields if getattr(value, name) != field.default)
-        return {"type": _stored_name(kind, names)} | {name: encode(getattr(value, name), names) for name in changed}
+        return {"type": _stored_name(kind, names)} | {name: _encode(getattr(value, name), names) for name in changed}
     if isinstance(value, Mapping):
-        return {"type": "dict", "items": {key: encode(item, names) for key, item in value.items()}}
+        return {"type": "dict", "items": {key: _encode(item, names) for key, item in value.items()}}
     if isinstance(value, tuple | list):
-        return [encode(item, names) for item in value]
+        return [_encode(item, names) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return {"type": "float", "value": str(value)}
     if value is None or isinstance(value, str | float | int):
@@ -63,13 +62,13 @@ def _stored_name(item: Any, names: dict[str, Any]) -> str:
     return str(item.__name__)
 
 
-def decode(value: Any, custom: Mapping[str, Any]) -> Any:
+def _decode(value: Any, custom: Mapping[str, Any]) -> Any:
     if isinstance(value, list):
-        return tuple(decode(item, custom) for item in value)
+        return tuple(_decode(item, custom) for item in value)
     if not isinstance(value, dict):
         return value
     if value["type"] == "dict":
-        return {key: decode(item, custom) for key, item in value["items"].items()}
+        return {key: _decode(item, custom) for key, item in value["items"].items()}
     if value["type"] == "float":
         return float(value["value"])
     if value["type"] == "function":
@@ -77,7 +76,7 @@ def decode(value: Any, custom: Mapping[str, Any]) -> Any:
     kind = _supplied(value["type"], {**custom, **_BUILT_IN})
     if not (isinstance(kind, type) and issubclass(kind, Frozen)):
         raise BlockidError(f"{value['type']!r} is not a block class.")
-    return kind(**{name: decode(item, custom) for name, item in value.items() if name != "type"})
+    return kind(**{name: _decode(item, custom) for name, item in value.items() if name != "type"})
 
 
 def _supplied(name: str, available: Mapping[str, Any]) -> Any:

@@ -1,10 +1,11 @@
 """Versioned JSON files, written atomically. Loading one never runs code."""
 
 import json
+import math
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -61,9 +62,9 @@ def load(path: str | PathLike[str], custom: Iterable[Any] | Mapping[str, Any] = 
 
     A file holds only the names of your own block classes and functions, so pass those in `custom`.
     """
-    named = _by_name(custom)
+    file, named = as_path(path), _by_name(custom)
     try:
-        return restore(_read_document(Path(path)), named)
+        return restore(_read_document(file), named)
     except BlockidError as error:
         raise BlockidError(f"{path}: {error}") from None
     except OSError as error:
@@ -85,7 +86,8 @@ def _by_name(custom: Any) -> Mapping[str, Any]:
 def _read_document(path: Path) -> Document:
     if path.stat().st_size > LARGEST_FILE:
         raise BlockidError(f"the file is over {LARGEST_FILE // 2**20} MB, which no model is. Is it data? Use read().")
-    document: Document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+    content = path.read_bytes()
+    document = json.loads(content, object_pairs_hook=_without_repeats, parse_float=_finite, parse_constant=_finite)
     if not isinstance(document, dict) or document.get("format") != "blockid":
         raise BlockidError('this is not a blockid file, which has "format": "blockid". For data, use read().')
     if document["version"] != FORMAT_VERSION:
@@ -94,6 +96,12 @@ def _read_document(path: Path) -> Document:
             f"{FORMAT_VERSION}. Upgrade blockid."
         )
     return document
+
+
+def _finite(literal: str) -> float:
+    if not math.isfinite(number := float(literal)):
+        raise BlockidError(f"{literal:.40} is not a finite number. Write one that is, or null for no limit.")
+    return number
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
@@ -115,22 +123,41 @@ def _readable(value: Any, indent: str = "") -> str:
     return "{\n" + ",\n".join(entries) + f"\n{indent}}}"
 
 
+def as_path(path: Any) -> Path:
+    """The name of a file, checked."""
+    if not isinstance(path, str | PathLike) or "\0" in str(path):
+        raise BlockidError(f"{path!r:.60} is not the name of a file. Give it as text or as a Path.")
+    return Path(path)
+
+
+def checked_suffix(path: Any, allowed: Collection[str], what: str) -> str:
+    """The suffix, in lower case, of the file in which to write `what`."""
+    suffix = as_path(path).suffix.lower()
+    if suffix not in allowed:
+        raise BlockidError(f"Cannot write {what} to {str(path)!r}: end the name with {' or '.join(allowed)}.")
+    return suffix
+
+
 def write_atomically(path: str | PathLike[str], content: str | bytes) -> None:
     """Write a file whole or not at all: on any failure, what was there before is untouched."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise BlockidError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        try:
-            with draft.open("xb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.is_file():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        target = as_path(path).resolve()
+        if target.exists() and not target.is_file():
+            raise BlockidError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
+        _replace(target, content.encode() if isinstance(content, str) else content)
     except OSError as error:
         raise BlockidError(f"Cannot write {path}: {error.strerror}. Check the folder and its free space.") from None
+
+
+def _replace(target: Path, content: bytes) -> None:
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.is_file():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

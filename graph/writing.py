@@ -3,13 +3,12 @@
 import csv
 import io
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
 from ..blocks.errors import BlockidError
 from .clock import even_step
-from .files import write_atomically
+from .files import checked_suffix, write_atomically
 from .record import OWN_PREFIX, Record
 
 # A spreadsheet would run a name that begins like a formula. An apostrophe, dropped on reading, stops it.
@@ -18,8 +17,7 @@ _NEEDS_APOSTROPHE = ("=", "+", "-", "@", "\t", "\r", "'", OWN_PREFIX)
 
 def write_csv(record: Record, path: str | PathLike[str]) -> None:
     """A column each for the clock, the signals and the constants, whose values stand in the first row."""
-    if Path(path).suffix.lower() != ".csv":
-        raise BlockidError(f"A record is saved as CSV, so {str(path)!r} should end in .csv.")
+    checked_suffix(path, [".csv"], "a record")
     if not (record and record.samples):
         raise BlockidError(f"The record is empty, so there is nothing to save in {str(path)!r}.")
     single = {f"{OWN_PREFIX}constants.{name}": value for name, value in record.constants.items()}

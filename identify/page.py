@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from html import escape
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import matplotlib
@@ -15,7 +14,7 @@ from matplotlib.figure import Figure
 
 from ..blocks.errors import BlockidError
 from ..graph.diagram import svg
-from ..graph.files import write_atomically
+from ..graph.files import checked_suffix, write_atomically
 from . import plot
 from .bands import POINTS
 from .plot.canvas import grid, printable
@@ -50,8 +49,7 @@ img { width: 100% }
 
 
 def write_page(fit: "Fit", path: str | PathLike[str], data: Any, skip: int, horizon: int | None) -> None:
-    if Path(path).suffix.lower() not in (".html", ".htm"):
-        raise BlockidError(f"A report is a web page, so {str(path)!r} should end in .html.")
+    checked_suffix(path, [".html", ".htm"], "a report")
     title = _text(f"Fit of {', '.join(fit.taps.scored)}")
     verdict = '"verdict">converged' if fit.converged else '"verdict failed">not converged'
     facts = (

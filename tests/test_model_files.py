@@ -172,3 +172,24 @@ def test_absurd_sizes_are_refused_within_a_memory_cap(tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(2**30)
     assert sorted(python(UNDER_A_CAP, tmp_path).split()) == sorted([*ABSURD, "brackets", "huge"])
+
+
+@pytest.mark.parametrize("path", [None, 3, b"model.json", "a\0.svg"])
+@pytest.mark.parametrize("use", [PLANT.save, PLANT.draw, bi.load, bi.Record({"u": [1.0]}).save])
+def test_what_is_not_a_path_is_refused(use, path):
+    with pytest.raises(bi.BlockidError, match="not the name of a file"):
+        use(path)
+
+
+def test_a_name_too_long_for_the_system_is_refused(tmp_path):
+    with pytest.raises(bi.BlockidError, match="Cannot write"):
+        PLANT.save(tmp_path / ("x" * 5000))
+
+
+@pytest.mark.parametrize("literal", ["NaN", "Infinity", "-Infinity", "1e999"])
+def test_numbers_that_are_not_finite_are_refused(tmp_path, literal):
+    path = tmp_path / "model.json"
+    bi.SignalGraph.series({"y": bi.Saturation(-1, 2.5)}).save(path)
+    path.write_text(path.read_text().replace("2.5", literal))
+    with pytest.raises(bi.BlockidError, match=f"{literal} is not a finite number"):
+        bi.load(path)

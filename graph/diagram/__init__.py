@@ -7,13 +7,11 @@ and each format draws that scene (`pictures`, `tikz`) or lists the schematic (`m
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from ...blocks.errors import BlockidError, listing
-from ..files import write_atomically
+from ..files import checked_suffix, write_atomically
 from .markup import dot, mermaid
 from .nodes import auxiliary_schematic, plant_schematic
 from .overview import Overview
@@ -31,8 +29,8 @@ _FORMATS: dict[str, Callable[[Overview], str | bytes]] = {
     ".pdf": lambda overview: picture(overview.scene(), "pdf"),
     ".png": lambda overview: picture(overview.scene(), "png"),
     ".tex": lambda overview: tikz(overview.scene()),
-    ".dot": lambda overview: dot(overview),
-    ".mmd": lambda overview: mermaid(overview),
+    ".dot": dot,
+    ".mmd": mermaid,
 }
 SUFFIXES = tuple(_FORMATS)
 
@@ -48,9 +46,7 @@ class EstimatorView:
 
 def draw(graph: "SignalGraph", path: str | PathLike[str], estimator: EstimatorView | None = None) -> None:
     """Write the diagram in the format that the suffix names: .svg, .pdf, .png, .tex, .dot or .mmd."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in _FORMATS:
-        raise BlockidError(f"Cannot draw to {str(path)!r}: end the name with one of {listing(_FORMATS)}.")
+    suffix = checked_suffix(path, SUFFIXES, "a diagram")
     write_atomically(path, _FORMATS[suffix](_overview(graph, estimator)))
 
 
