@@ -1,12 +1,11 @@
 """Parameters: known numbers, unknowns, and the field types that say how a block uses them."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from numbers import Integral, Real
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
@@ -76,7 +75,7 @@ def _parameter(value: Any) -> float | Free:
         return Free(**value)
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(cast(float, value)) <= sys.float_info.max:
+    if not is_finite_number(value):
         raise ValueError(f"is {value!r:.60}, but must be a finite number or Free().")
     return float(value)
 
@@ -144,8 +143,17 @@ def whole_number(count: int, what: str, least: int = 0, most: int = MOST_ENTRIES
     return int(count)
 
 
+def is_finite_number(value: Any) -> bool:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return False
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # A whole number too large for a double.
+        return False
+
+
 def positive_number(value: Any, what: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if not (is_finite_number(value) and value > 0):
         raise BlockidError(f"{what} is {value!r:.60}, but must be a number above 0.")
     return float(value)
 

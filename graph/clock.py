@@ -1,5 +1,6 @@
 """Tell an even clock whose times were rounded from one that really jitters or skips."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,16 +18,22 @@ _FEWEST_LONG_STEPS = 8
 _LEAST_UNITS_A_STEP = 1.2
 
 
+def steps_differ(first: float | None, second: float | None) -> bool:
+    """Whether two sample times are both stated, and further apart than their rounding explains."""
+    return first is not None and second is not None and not math.isclose(first, second, rel_tol=1e-4)
+
+
+@np.errstate(all="ignore")  # Times near the ends of a double's range overflow, and then fail the tests.
 def even_step(time: Signal) -> float | None:
     """The step of a clock that is even up to the rounding of its times, or None."""
     if len(time) < 2 or not np.isfinite(time).all():
         return None
     steps = np.diff(time)
-    if steps.min() <= 0:
+    if steps.min() <= 0 or not np.isfinite(time[-1] - time[0]):
         return None
     elapsed, count = time - time[0], np.arange(len(time))
     step = float(elapsed[-1] / count[-1])
-    exact = 2 * np.spacing(np.abs(time).max())
+    exact = _resolution(time)
     late = np.abs(elapsed - step * count)
     allowed = exact + _NEGLIGIBLE * step
     if late.max() > allowed:
@@ -47,6 +54,7 @@ def seconds(stamps: Any) -> Signal:
     return np.asarray(index / pd.Timedelta(seconds=1), dtype=np.float64)
 
 
+@np.errstate(all="ignore")
 def place_grid(time: Signal, dt: float) -> tuple[NDArray[np.intp], Signal]:
     """For each point of an even grid, the sample at or before it and the fraction of the way to the next."""
     wrong = np.flatnonzero(~np.isfinite(time) | (np.diff(time, prepend=time[0]) < 0))
@@ -61,13 +69,18 @@ def place_grid(time: Signal, dt: float) -> tuple[NDArray[np.intp], Signal]:
             "give their spacing with bi.Record(record, dt=...)."
         )
     elapsed = time - time[0]
-    slack = 1e-9 * dt + 2 * np.spacing(np.abs(time).max())
-    if (points := (float(elapsed[-1]) + float(slack)) / dt) > MOST_RESAMPLED:
+    slack = 1e-9 * dt + _resolution(time)
+    if (points := (elapsed[-1] + slack) / dt) > MOST_RESAMPLED:
         raise BlockidError(f"dt={dt:g} would give more than {MOST_RESAMPLED:,} samples. Choose a longer one.")
     grid = dt * np.arange(int(points) + 1)
     before = np.searchsorted(elapsed, grid + slack, side="right") - 1
     past, width = grid - elapsed[before], np.diff(elapsed, append=np.inf)[before]
     return before, np.where(past > slack, past / width, 0.0)
+
+
+def _resolution(time: Signal) -> float:
+    """The error that double precision alone can put into a difference of these times."""
+    return 2 * math.ulp(np.abs(time).max())
 
 
 def _skips(steps: Signal, step: float, unit: float) -> bool:
@@ -101,6 +114,6 @@ def _simplest(step: float, doubt: float) -> float:
     """The shortest decimal period or rate within `doubt` of the step: 0.02, not 0.019999999999."""
     for digits in range(15):
         for candidate in (float(f"{step:.{digits}e}"), 1 / float(f"{1 / step:.{digits}e}")):
-            if abs(candidate - step) <= doubt:
+            if candidate > 0 and abs(candidate - step) <= doubt:
                 return candidate
     return step

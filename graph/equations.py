@@ -1,12 +1,12 @@
 """One time step of a whole graph, on traced values."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 
 from ..blocks.block import Block
 from ..blocks.errors import BlockidError, blaming
 from ..blocks.parameters import Value
+from .clock import steps_differ
 from .compiler import Expr, symbols
 from .parameters import Parameters
 from .wiring import Wiring, compiled_in, outputs_of, signal_names, state_sizes, update_of
@@ -20,7 +20,7 @@ _UNREAD = Expr("input")
 
 def agreed_step(own: float | None, other: float | None, owner: str) -> float | None:
     """The sample time that a graph and something else agree on."""
-    if own is not None and other is not None and not math.isclose(own, other, rel_tol=1e-4):
+    if steps_differ(own, other):
         raise BlockidError(
             f"The graph's sample time is {own:g}, but that of {owner} is {other:g}. "
             "Resample the data, or build the graph with the right dt."

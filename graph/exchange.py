@@ -4,7 +4,6 @@ Those libraries list a discrete system in descending powers of z, and blocks in 
 The two agree only when numerator and denominator are equally long, so the shorter one is padded.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..blocks.linear import TransferFunction
 from ..blocks.parameters import Free
 from ..blocks.sampled import SampledStateSpace, sampled
 from ..blocks.state_space import StateSpace
+from .clock import steps_differ
 from .compiler import Array
 from .linearization import linearize
 from .polynomials import transfer_polynomials
@@ -98,11 +98,9 @@ def _control() -> Any:
 
 def _agreed(own: Any, given: float | None) -> float | None:
     """The one sample time. Both libraries write True for one that is not stated."""
-    own, given = (
-        None if own is None or own is True else as_step(own),
-        None if given is None else as_step(given),
-    )
-    if own and given and not math.isclose(own, given, rel_tol=1e-4):
+    own = None if own is None or own is True else as_step(own)
+    given = None if given is None else as_step(given)
+    if steps_differ(own, given):
         raise BlockidError(
             f"The system's sample time is {own:g}, not {given:g}, and its coefficients hold only there. "
             "Leave dt out, or resample the system first."

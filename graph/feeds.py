@@ -46,3 +46,8 @@ def noise_generator(seed: int | None, key: str) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(key.encode(errors="replace"))))
     except (TypeError, ValueError):
         raise BlockidError(f"seed is {seed!r:.40}, but must be a whole number from 0 up, or None.") from None
+
+
+def experiment_seeds(seed: int | None, count: int) -> list[int | None]:
+    """Seeds for independent noise. The first is the one given, and no other repeats a run with `seed + 1`."""
+    return [seed, *noise_generator(seed, "[experiments]").integers(2**63, size=count - 1).tolist()]

@@ -1,4 +1,4 @@
-"""Many simulations side by side."""
+"""Many simulations: of separate experiments in turn, or of one experiment side by side."""
 
 from collections.abc import Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any
@@ -8,8 +8,8 @@ import numpy as np
 from ..blocks.errors import BlockidError
 from ..blocks.parameters import Free, whole_number
 from .compiler import LANES, Array
-from .feeds import MOST_SAMPLES, input_record, noise_generator
-from .record import as_signal
+from .feeds import MOST_SAMPLES, experiment_seeds, input_record, noise_generator
+from .record import Record, as_signal, experiments_in, is_several
 from .simulation import (
     checked_signals,
     known_values,
@@ -21,6 +21,29 @@ from .simulation import (
 
 if TYPE_CHECKING:
     from .signal_graph import SignalGraph
+
+
+def simulate_each(
+    graph: "SignalGraph",
+    inputs: Any,
+    seed: int | None,
+    noise: bool,
+    taps: Sequence[str] | None,
+    initial: Any,
+    samples: int | None,
+) -> list[Record]:
+    """A run for each experiment, with noise of its own. `initial` serves them all, or lists a state for each."""
+    experiments, records = experiments_in(inputs), []
+    starts = initial if is_several(initial) else [initial] * len(experiments)
+    if len(starts) != len(experiments):
+        raise BlockidError(f"initial lists {len(starts)} state(s) for {len(experiments)} experiment(s). Give one each.")
+    for number, own_seed in enumerate(experiment_seeds(seed, len(experiments))):
+        try:
+            stepper = graph.stepper(seed=own_seed, noise=noise, taps=taps, initial=starts[number])
+            records.append(stepper.run(experiments[number], samples))
+        except BlockidError as error:
+            raise BlockidError(f"Experiment {number}: {error}") from None
+    return records
 
 
 def simulate_many(

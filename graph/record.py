@@ -2,8 +2,8 @@
 
 import math
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from numbers import Real
 from os import PathLike
 from types import MappingProxyType
 from typing import Any, overload
@@ -11,6 +11,7 @@ from typing import Any, overload
 import numpy as np
 
 from ..blocks.errors import BlockidError, listing, suggestion
+from ..blocks.parameters import is_finite_number
 from .clock import Signal, even_step, place_grid, seconds
 
 # In a saved file, the columns that are not signals have names that begin with this.
@@ -57,8 +58,7 @@ def _as_number(value: Any, name: str) -> float:
 
 def as_step(dt: Any) -> float:
     """A sample time, checked."""
-    number = type(dt) is float or (isinstance(dt, Real) and not isinstance(dt, bool))
-    if not (number and 0 < float(dt) < math.inf):
+    if not (0 < dt < math.inf if type(dt) is float else is_finite_number(dt) and dt > 0):
         raise BlockidError(f"The sample time dt must be a positive number, not {dt!r:.40}.")
     return float(dt)
 
@@ -245,6 +245,18 @@ class Record(Mapping[str, Signal]):
         return frame
 
 
+def is_several(data: Any) -> bool:
+    """Wherever data is taken, a list is several experiments."""
+    return isinstance(data, list | tuple)
+
+
+def experiments_in(data: Any) -> list[Any]:
+    """The data of each experiment, of which there is at least one."""
+    if is_several(data) and not data:
+        raise BlockidError("The list of experiments is empty. Give at least one record.")
+    return list(data) if is_several(data) else [data]
+
+
 def select(data: Any, columns: Mapping[str, str]) -> Record:
     """A record of just these signals, each read from its column of a mapping, DataFrame or structured array.
 
@@ -265,11 +277,14 @@ def column_names(data: Any) -> list[Any]:
     raise BlockidError(f"Data must map names to signals, which a {type(data).__name__} does not. {advice}")
 
 
+def loose_name(name: Any) -> str:
+    """A name without what nobody can see or type, such as the micro sign against the Greek mu."""
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+
+
 def match_column(wanted: Any, names: Sequence[Any], what: str = "column") -> Any:
-    """The one name that is `wanted`: exactly, or else but for case and surrounding spaces."""
-    matches = [name for name in names if name == wanted] or [
-        name for name in names if str(name).strip().casefold() == str(wanted).strip().casefold()
-    ]
+    """The one name that is `wanted`: exactly, or else but for case, surrounding spaces and Unicode form."""
+    matches = [name for name in names if name == wanted] or [x for x in names if loose_name(x) == loose_name(wanted)]
     if not matches:
         raise MissingSignalError(f"The data has no {what} {wanted!r}. {suggestion(wanted, names)}")
     if len(matches) > 1:
@@ -284,11 +299,13 @@ def _step_in(data: Any) -> float | None:
     if not isinstance(data, Record):
         return None
     if data.uneven:
-        steps = np.diff(data.time)
-        known = steps[np.isfinite(steps)] if np.isfinite(steps).any() else steps
+        with np.errstate(all="ignore"):
+            steps = np.diff(data.time)
+            known = steps[np.isfinite(steps)] if np.isfinite(steps).any() else steps
+            usual = np.median(np.abs(known))
         raise BlockidError(
             f"The record's clock is uneven, with steps from {known.min():g} to {known.max():g}. "
-            f"Put it on an even one with record.resample({np.median(np.abs(known)):.3g})."
+            f"Put it on an even one with record.resample({usual:.3g})."
         )
     return data.dt
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from types import MappingProxyType
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
 
 from ..blocks.basic import Input
 from ..blocks.block import Block
@@ -14,14 +14,22 @@ from ..blocks.subsystem import Subsystem, with_params
 from .block_files import decode_blocks, encode_blocks
 from .equations import Equations, agreed_step
 from .files import Document, Storable
-from .many_runs import simulate_many
+from .many_runs import simulate_each, simulate_many
 from .parameters import Parameters, forgotten, named_entries
-from .record import MissingSignalError, Record, as_step
+from .record import MissingSignalError, Record, as_step, is_several
 from .stepper import Stepper
 from .wiring import Wiring, flattened
 
 T = TypeVar("T")
 _MOST_REMEMBERED = 32
+
+
+class _RunOptions(TypedDict, total=False):
+    seed: int | None
+    noise: bool
+    taps: Sequence[str] | None
+    initial: Any
+    samples: int | None
 
 
 class SignalGraph(Storable, kind="graph"):
@@ -173,6 +181,15 @@ class SignalGraph(Storable, kind="graph"):
         dt = self.sample_time(dt)
         return self.derived(("equations", dt, wide), lambda: Equations(self.wiring, self.layout, dt, wide))
 
+    @overload
+    def simulate(self, inputs: list[Any] | tuple[Any, ...], **options: Unpack[_RunOptions]) -> list[Record]: ...
+
+    @overload
+    def simulate(self, inputs: Mapping[str, Any] | None = None, **options: Unpack[_RunOptions]) -> Record: ...
+
+    @overload
+    def simulate(self, inputs: Any, **options: Unpack[_RunOptions]) -> Any: ...
+
     def simulate(
         self,
         inputs: Any = None,
@@ -180,14 +197,17 @@ class SignalGraph(Storable, kind="graph"):
         seed: int | None = None,
         noise: bool = True,
         taps: Sequence[str] | None = None,
-        initial: Mapping[str, Any] | None = None,
+        initial: Any = None,
         samples: int | None = None,
-    ) -> Record:
+    ) -> Record | list[Record]:
         """Run the graph on its inputs, and record every signal or only `taps`.
 
         The run starts from rest unless `initial` gives some blocks' states. `samples` sets the length where
-        there are no inputs, or they are single numbers.
+        there are no inputs, or they are single numbers. A list of inputs is several experiments: it gives a
+        list of records with independent noise, and `initial` may then be a list too.
         """
+        if is_several(inputs):
+            return simulate_each(self, inputs, seed, noise, taps, initial, samples)
         return Stepper(self, seed=seed, noise=noise, taps=taps, initial=initial).run(inputs, samples)
 
     def simulate_many(

@@ -10,8 +10,7 @@ from ..blocks.errors import BlockidError, listing
 from ..blocks.parameters import whole_number
 from ..graph import Record
 from ..graph.compiler import Array
-from ..graph.record import select
-from .experiments import is_several
+from ..graph.record import experiments_in, select
 
 _MEMORY = 10
 """How many past outputs, and how many input lags after the strongest, explain a sample."""
@@ -58,10 +57,9 @@ def input_output_records(data: Any, input: Any, output: Any) -> tuple[list[str],
             f"input is {input!r:.60} and output is {output!r:.60}. Name one or more input columns and "
             'one other for the output, as in input="u", output="y".'
         )
-    parts = data if is_several(data) else [data]
-    records = [select(part, {name: name for name in names}) for part in parts]
+    records = [select(part, {name: name for name in names}) for part in experiments_in(data)]
     for name in names:
-        values = np.concatenate([[], *(record[name] for record in records)])
+        values = np.concatenate([record[name] for record in records])
         if (faulty := np.isinf(values) | (np.isnan(values) & (name != output))).any():
             raise BlockidError(
                 f"{name!r} is {values[faulty.argmax()]:g} at sample {faulty.argmax()}. Only the output may "

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from ..blocks.errors import BlockidError, listing
 from ..blocks.parameters import positive_number, whole_number
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
+from ..graph.record import experiments_in
 from ..graph.simulation import noise_blocks
-from .experiments import is_several, prepare
+from .experiments import prepare
 from .gauge import Pins, normalise, traded_offsets
 from .identifiability import open_combinations
 from .problem import Problem, Values
@@ -105,7 +106,7 @@ class _Plan:
         if not isinstance(plant, SignalGraph):
             raise BlockidError(f"The plant must be a SignalGraph, such as fit.graph, not a {type(plant).__name__}.")
         self.plant, self.taps, self.samples = plant, Taps(taps.model, list(taps.columns)), samples
-        self.inputs = inputs if is_several(inputs) else [inputs]
+        self.inputs = experiments_in(inputs)
         self.random = np.random.default_rng(whole_number(seed, "seed", most=2**63))
         self.added = _added_noise(taps, noise_std)
         taps, experiments, dt = prepare(self.taps, self._records())
@@ -127,7 +128,7 @@ class _Plan:
         return records
 
     def hessians(self, theta: Array) -> Iterator[Array]:
-        for _ in count():
+        while True:
             at = self.problem.on(prepare(self.taps, self._records())[1]).evaluate(theta[None])
             if not np.isfinite(at.cost[0]):
                 raise BlockidError(

@@ -12,9 +12,8 @@ import numpy as np
 from ..blocks.errors import BlockidError, suggestion
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
-from ..graph.record import MissingSignalError, select
+from ..graph.record import MissingSignalError, experiments_in, select
 from .estimator import Identifier
-from .experiments import is_several
 from .fit import Fit
 from .likelihood import HALF_LOG_TWO_PI
 from .parallel import Failure, attempt, run_all, silenced, worker_count
@@ -150,9 +149,7 @@ def split(data: Any, validation: Any, columns: Sequence[str]) -> tuple[list[Reco
     """The records to fit, and those to score in free run."""
 
     def records(given: Any) -> list[Record]:
-        if is_several(given) and not given:
-            raise BlockidError("The list of experiments is empty. Give at least one record.")
-        return [select(x, {name: name for name in columns}) for x in (given if is_several(given) else [given])]
+        return [select(x, {name: name for name in columns}) for x in experiments_in(given)]
 
     whole = records(data)
     if not isinstance(validation, Real):

@@ -52,7 +52,7 @@ def test_experiments_are_pooled():
         ({"u": U[:10], "y": NOISE[:10]}, {}, "10 readings"),
         ({"u": U, "output": NOISE}, {"output": "ouput"}, "Did you mean 'output'"),
         ({"u": U}, {"output": "u"}, "one other for the output"),
-        ([], {}, "0 readings"),
+        ([], {}, "experiments is empty"),
     ],
 )
 def test_refusals(data, options, message):

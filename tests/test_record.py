@@ -165,6 +165,12 @@ def test_select_reads_only_the_named_columns(tmp_path):
             assert select(data, {"force": "u"}) == Record({"force": U})
 
 
+@pytest.mark.parametrize(("written", "typed"), [("m/s\u00b2", "m/s2"), ("e\u0301", "\u00e9"), ("a\u00a0b", "a b")])
+def test_select_matches_another_unicode_form(written, typed):
+    assert select({written: [1], "other": [2]}, {"y": typed})["y"] == [1]
+    assert select({written: [1], typed: [2]}, {"y": typed})["y"] == [2]
+
+
 def test_select_prefers_an_exact_name_and_never_guesses():
     data = {"ab": U, "AB": -U}
     assert select(data, {"u": "AB"})["u"][0] == -1
@@ -194,3 +200,22 @@ def test_records_do_not_load_pandas():
         "select({'u': [1]}, {'u': 'u'}); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_times_at_the_ends_of_the_range_of_a_double():
+    largest, signals = np.finfo(float).max, {"u": [1.0, 2.0, 3.0]}
+    assert Record(signals, time=[0, largest / 2, largest]).dt == pytest.approx(largest / 2)
+    assert Record(signals, time=[0, 5e-324, 1e-323]).dt > 0
+    for time in ([-1e308, 0, 1e308], [-1.7e308, 1.7e308, largest], [0, 1, largest], [1e-300, 1e308, 1.1e308]):
+        record = Record(signals, time=time)
+        assert record.uneven
+        with pytest.raises(BlockidError, match="uneven"):
+            select(record, {"u": "u"})
+        with pytest.raises(BlockidError, match="Choose a longer one"):
+            record.resample(1.0)
+
+
+def test_a_sample_time_too_large_for_a_double_is_refused():
+    with pytest.raises(BlockidError, match="positive number"):
+        Record({"u": U}, dt=10**400)

@@ -204,3 +204,24 @@ def test_threads_can_share_a_graph_that_is_not_compiled_yet():
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(run, range(24)))
     np.testing.assert_array_equal(results, [run(seed) for seed in range(24)])
+
+
+def test_a_list_is_several_experiments_with_independent_noise():
+    plant, inputs = bi.plants.oe([0, 1], [1, -0.5], std=1.0), {"u": np.zeros(4000)}
+    runs = plant.simulate([inputs] * 3, seed=0)
+    assert runs == plant.simulate([inputs] * 3, seed=0) and runs[0] == plant.simulate(inputs, seed=0)
+    noises = [run["v"] for run in (*runs, *plant.simulate([inputs] * 2, seed=1))]
+    assert np.abs(np.corrcoef(noises) - np.eye(5)).max() < 0.06
+
+
+def test_each_experiment_has_its_own_length_and_start():
+    lag = bi.SignalGraph.series({"y": TF([0, 1], [1, -0.5])})
+    inputs = [{"u": np.zeros(2)}, {"u": np.zeros(3)}]
+    assert [list(run["y"]) for run in lag.simulate(inputs, initial={"y": [8]})] == [[4, 2], [4, 2, 1]]
+    assert [list(run["y"]) for run in lag.simulate(inputs, initial=[{}, {"y": [16]}])] == [[0, 0], [8, 4, 2]]
+    with pytest.raises(bi.BlockidError, match=r"1 state\(s\) for 2"):
+        lag.simulate(inputs, initial=[{}])
+    with pytest.raises(bi.BlockidError, match="Experiment 1: Input 'u' is nan"):
+        lag.simulate([inputs[0], {"u": [np.nan]}])
+    with pytest.raises(bi.BlockidError, match="empty"):
+        lag.simulate([])

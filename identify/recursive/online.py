@@ -10,10 +10,11 @@ import numpy as np
 
 from ...blocks.errors import BlockidError
 from ...graph import Record
+from ...graph.clock import steps_differ
 from ...graph.files import Document, Storable, restore, stored
-from ...graph.record import column_names, match_column, select
+from ...graph.record import column_names, is_several, match_column, select
 from ..estimator import Estimator
-from ..experiments import experiment_of, is_several
+from ..experiments import experiment_of
 from ..fit import Fit
 from ..taps import Taps
 from .log import columns_of
@@ -47,7 +48,7 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
         dt = self.model.sample_time(dt)
         if self._tracker is None or (not self._tracker.log.samples and dt not in (None, self._tracker.dt)):
             self._tracker, self._single = Tracker(self.identifier, self.taps, dt, observing=True), None
-        if dt and self._tracker.dt and not math.isclose(dt, self._tracker.dt, rel_tol=1e-4):
+        if steps_differ(dt, self._tracker.dt):
             raise BlockidError(
                 f"This chunk's sample time is {dt:g}, but it was {self._tracker.dt:g} before. Resample it."
             )
