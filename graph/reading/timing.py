@@ -7,7 +7,7 @@ import numpy as np
 
 from ...blocks.errors import BlockidError, listing
 from ..clock import Signal, even_step
-from ..record import OWN_PREFIX, Record, match_column
+from ..record import OWN_PREFIX, Record, loose_name, match_column
 from .contents import Contents, requested
 from .options import Options
 from .units import HERTZ, seconds_in, words_and_unit
@@ -33,7 +33,7 @@ _DAY = 86400.0
 def may_give_time(name: str, unit: str, options: Options) -> bool:
     """Whether a column bears on the clock, and so is read even where `columns=` leaves it out."""
     if isinstance(options.time, str):
-        return name.strip().casefold() == options.time.strip().casefold()
+        return loose_name(name) == loose_name(options.time)
     return _claim(name, unit) > 0 or _stated_step(name, 1.0) is not None
 
 
