@@ -48,7 +48,7 @@ def test_estimates_and_errors_agree_with_scipy():
 def test_any_container_gives_identical_estimates_and_is_left_untouched():
     u = normal(300)
     y = first_order(u) + 0.1 * normal(300, 1)
-    estimator = bi.PEM().attach(FIRST_ORDER, ["u", "y"])
+    estimator, untouched = bi.PEM().attach(FIRST_ORDER, ["u", "y"]), np.array([u, y])
     expected = dict(estimator.fit({"u": u, "y": y}).params)
 
     def frozen(x):
@@ -60,7 +60,7 @@ def test_any_container_gives_identical_estimates_and_is_left_untouched():
         data = {"u": shaped(u), "y": shaped(y), "note": "never read"}
         estimator.fit({"u": y, "y": u})
         assert dict(estimator.fit(data).params) == expected
-        np.testing.assert_array_equal(np.ravel(data["y"]), y)
+        np.testing.assert_array_equal([np.ravel(data["u"]), np.ravel(data["y"])], untouched)
 
 
 def test_several_experiments_each_have_their_own_state():
@@ -71,6 +71,8 @@ def test_several_experiments_each_have_their_own_state():
     for record, signals, initial in zip(data, fit.signals, fit.initial, strict=True):
         np.testing.assert_allclose(signals["y"], record["y"], atol=1e-8)
         np.testing.assert_allclose(fit.graph.simulate(record, initial=initial)["y"], record["y"], atol=1e-8)
+    joined = fitted(FIRST_ORDER, {tap: np.concatenate([record[tap] for record in data]) for tap in "uy"})
+    assert estimates(joined, "y.a[1]", "y.b[1]") != pytest.approx([-0.9, 0.5], rel=0.01)
 
 
 def test_gaps_are_left_out_and_counted():
@@ -93,9 +95,10 @@ def test_an_operating_point_is_named_or_fitted(noise):
     assert not fit.converged
     assert "offset" in str(fit.faults)
     blocks = {"x": TF.unknown(1, 1), "level": bi.Constant(Free()), "y": bi.Sum("++")("x", "level")}
-    fit = fitted(SignalGraph.series(blocks), data)
-    assert fit.converged
-    assert estimates(fit, "x.a[1]", "x.b[1]") == pytest.approx([-0.8, 0.5], rel=1e-8 + noise / 10)
+    for model in (SignalGraph.series(blocks), bi.plants.oe(1, 1)):
+        fit = fitted(model, data)
+        assert fit.converged
+        assert estimates(fit, "x.a[1]", "x.b[1]") == pytest.approx([-0.8, 0.5], rel=1e-8 + noise / 10)
 
 
 def test_the_initial_state_is_estimated_only_where_needed():
@@ -320,6 +323,11 @@ def test_a_model_that_explains_nothing_says_so():
 def test_bad_taps_and_data_are_refused(taps, data, message):
     with pytest.raises(bi.BlockidError, match=message):
         fitted(FIRST_ORDER, data, taps)
+
+
+def test_a_mistyped_tap_is_refused_when_attached():
+    with pytest.raises(bi.BlockidError, match=r"'ouput'.*Did you mean 'output'"):
+        bi.PEM().attach(SignalGraph.series({"output": TF.unknown(1, 1)}), ["u", "ouput"])
 
 
 def test_box_jenkins_on_the_gas_furnace(measured):
