@@ -175,7 +175,8 @@ def test_a_number_can_mark_a_gap_in_any_format(fitted, suffix):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_an_untidy_table_gives_the_same_fit(fitted, encoding):
-    body = first_order(0).to_csv(index=False, header=False, sep=";", decimal=",", lineterminator=";\r\n")
+    body = first_order(0).to_csv(index=False, header=False, sep=";", decimal=",", lineterminator="\n")
+    body = body.replace("\n", ";\r\n")
     Path("untidy.csv").write_text(
         f"Prüfstand 3\r\n\r\n TIME ; U ; Y ;\r\ns;V;°C;\r\n{body};;;\r\n", encoding, newline=""
     )

@@ -13,6 +13,7 @@ from diagram_geometry import boxes_at, check_clearances, check_dots, check_graph
 from matplotlib import image, rc_context
 
 import blockid as bi
+from blockid.cli.choices import STRUCTURES
 from blockid.graph import diagram
 from blockid.identify.estimator import Identifier
 
@@ -75,12 +76,7 @@ def test_random_graph_of_real_blocks(seed):
     check_graph(graph, diagram.scene(graph))
 
 
-def ready_made():
-    makers = (getattr(bi.plants, name) for name in bi.plants.__all__)
-    return [maker for maker in makers if maker.__annotations__.get("return") is bi.SignalGraph]
-
-
-@pytest.mark.parametrize("maker", ready_made(), ids=lambda maker: maker.__name__)
+@pytest.mark.parametrize("maker", STRUCTURES.values(), ids=STRUCTURES)
 def test_ready_made_plant(maker):
     graph = maker()
     scene = diagram.scene(graph)

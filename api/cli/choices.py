@@ -22,7 +22,11 @@ _WORDS = {"true": True, "false": False, "none": None}
 _READY_MADE = dict(inspect.getmembers(plants, inspect.isfunction))
 
 SIGNALS = {name: maker for name, maker in _READY_MADE.items() if maker.__module__ == excitation.__name__}
-STRUCTURES = {name: x for name, x in _READY_MADE.items() if x.__annotations__.get("return") is SignalGraph}
+STRUCTURES = {
+    name: maker
+    for name, maker in _READY_MADE.items()
+    if maker.__annotations__.get("return") is SignalGraph and "graph" not in maker.__annotations__
+}
 IDENTIFIERS = {
     name: kind
     for name, kind in vars(identify).items()
