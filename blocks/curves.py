@@ -27,11 +27,7 @@ class Polynomial(Block):
 
     @classmethod
     def unknown(
-        cls,
-        degree: int = 3,
-        constant: bool = True,
-        basis: Basis = "power",
-        domain: tuple[float, float] = (-1.0, 1.0),
+        cls, degree: int = 3, constant: bool = True, basis: Basis = "power", domain: tuple[float, float] = (-1.0, 1.0)
     ) -> Self:
         """Free coefficients up to `degree`, or one for each function of a listed basis."""
         if not isinstance(basis, str):
@@ -58,7 +54,7 @@ class Polynomial(Block):
         x = u * (2 / (high - low)) - (high + low) / (high - low)
         terms = [1.0, x]
         for k in range(1, len(self.coefficients) - 1):
-            ahead, behind = {"power": (1, 0), "chebyshev": (2, 1)}.get(self.basis, ((2 * k + 1) / (k + 1), k / (k + 1)))
+            ahead, behind = _recurrence(self.basis, k)
             terms.append(ahead * x * terms[k] - behind * terms[k - 1])
         return terms[: len(self.coefficients)]
 
@@ -69,6 +65,13 @@ class Polynomial(Block):
         if self.basis != "power" and input_gain != 1:
             return None
         return {"coefficients": tuple(c * output_gain / input_gain**k for k, c in enumerate(self.coefficients))}
+
+
+def _recurrence(basis: str, k: int) -> tuple[float, float]:
+    """(p, q) such that f[k+1] = p x f[k] - q f[k-1]."""
+    if basis == "legendre":
+        return (2 * k + 1) / (k + 1), k / (k + 1)
+    return (2, 1) if basis == "chebyshev" else (1, 0)
 
 
 class Curve(Block):

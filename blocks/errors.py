@@ -1,4 +1,4 @@
-"""The one exception that users meet, and the wording that its messages share."""
+"""The one exception that users meet, and the wording that messages and labels share."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +16,11 @@ def listing(names: Iterable[str]) -> str:
     quoted = [repr(name) for name in names]
     hidden = len(quoted) - _MOST_NAMES_LISTED
     return ", ".join(quoted[:_MOST_NAMES_LISTED]) + (f" and {hidden} more" if hidden > 0 else "")
+
+
+def printable(text: str) -> str:
+    """A user's text on one line: line breaks and other unprintable characters become spaces."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def suggestion(name: object, choices: Iterable[str]) -> str:

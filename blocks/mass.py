@@ -8,17 +8,7 @@ from pydantic import Field, model_validator
 from .block import Block, Changes, State
 from .friction import dry_friction
 from .maths import clip
-from .parameters import (
-    Entry,
-    Free,
-    NonNegative,
-    OptionalPositive,
-    OptionalTerm,
-    Positive,
-    Role,
-    Setting,
-    Value,
-)
+from .parameters import Entry, Free, NonNegative, OptionalPositive, OptionalTerm, Positive, Role, Setting, Value
 
 _SERIES_BELOW = 1e-3
 

@@ -95,10 +95,7 @@ class Quantizer(CellSensor):
     def rescaled(self, input_gain: float, output_gain: float) -> Changes:
         if input_gain < 0 or output_gain != 1:
             return None
-        return {
-            "thresholds": tuple(edge * input_gain for edge in self.thresholds),
-            "width": self.width * input_gain,
-        }
+        return {"thresholds": tuple(edge * input_gain for edge in self.thresholds), "width": self.width * input_gain}
 
 
 class UniformQuantizer(CellSensor):

@@ -37,12 +37,7 @@ class StateSpace(Block):
     def _check_shapes(self) -> Self:
         states, inputs, outputs = len(self.A), len(self.B[0]), len(self.C)
         whole_number(max(states, inputs, outputs), "the longest side of a matrix", 1, _LARGEST_SIZE)
-        shapes = {
-            "A": (states, states),
-            "B": (states, inputs),
-            "C": (outputs, states),
-            "D": (outputs, inputs),
-        }
+        shapes = {"A": (states, states), "B": (states, inputs), "C": (outputs, states), "D": (outputs, inputs)}
         for name, (rows, columns) in shapes.items():
             matrix = getattr(self, name)
             if matrix is not None and [len(row) for row in matrix] != [columns] * rows:

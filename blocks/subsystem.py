@@ -30,12 +30,10 @@ class Subsystem(Block):
     def parts(self, key: str) -> dict[str, Block]:
         """The inner blocks under their outer names. `key` itself names a lone loose end."""
         wires = dict(zip(self.input_names(), self.inputs, strict=True))
-        parts = {
-            f"{key}.{name}": Sum("+")(wires[name])
-            if name in wires
-            else block(*(f"{key}.{signal}" for signal in block.inputs))
-            for name, block in self.blocks.items()
-        }
+        parts: dict[str, Block] = {}
+        for name, block in self.blocks.items():
+            inner_wires = (f"{key}.{signal}" for signal in block.inputs)
+            parts[f"{key}.{name}"] = Sum("+")(wires[name]) if name in wires else block(*inner_wires)
         if (end := self._loose_end()) is not None:
             parts[key] = Sum("+")(f"{key}.{end}")
         return parts
@@ -50,12 +48,17 @@ class Subsystem(Block):
         return None if last.ports() or (isinstance(last, Subsystem) and last._loose_end() is None) else ends[0]
 
     def entries(self) -> Iterator[tuple[str, float | Free, Role]]:
-        for key, block in self.blocks.items():
-            for name, value, role in block.entries():
-                yield f"{key}.{name}", value, role
+        return named_entries(self.blocks)
 
     def with_params(self, values: Mapping[str, Any]) -> Self:
         return self.model_copy(update={"blocks": with_params(self.blocks, values)})
+
+
+def named_entries(blocks: Mapping[str, Block]) -> Iterator[tuple[str, float | Free, Role]]:
+    """Each parameter's name as "key.entry", its value and its role."""
+    for key, block in blocks.items():
+        for name, value, role in block.entries():
+            yield f"{key}.{name}", value, role
 
 
 def with_params(blocks: Mapping[str, Block], values: Mapping[str, Any]) -> dict[str, Block]:

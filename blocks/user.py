@@ -84,11 +84,8 @@ class _Dynamics(Block):
 
     def evaluated(self, state: State, inputs: Sequence[Value]) -> list[Value]:
         result = _call(self.function, [list(state), *inputs], self.params)
-        values = (
-            list(result)
-            if isinstance(result, Sequence) or (isinstance(result, np.ndarray) and result.ndim)
-            else [result]
-        )
+        several = isinstance(result, Sequence) or (isinstance(result, np.ndarray) and result.ndim)
+        values = list(result) if several else [result]
         if len(values) != len(state):
             raise BlockidError(f"the function returns {len(values)} value(s) for {len(state)} state(s). Set states=.")
         return values

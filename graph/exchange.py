@@ -12,9 +12,9 @@ from ..blocks.block import Block
 from ..blocks.continuous import ContinuousSystem, ContinuousTransferFunction
 from ..blocks.errors import BlockidError, listing
 from ..blocks.linear import TransferFunction
-from ..blocks.parameters import Free
 from ..blocks.sampled import SampledStateSpace, sampled
 from ..blocks.state_space import StateSpace
+from ..blocks.traits import unknown_entries
 from .clock import steps_differ
 from .compiler import Array
 from .linearization import linearize
@@ -139,7 +139,7 @@ def _exported(block: Block, dt: float | None) -> tuple[Parts, float | bool]:
             "Only a transfer function, process model or state space can be exported, not a "
             f"{type(block).__name__}. Get one with bi.linearize(graph, input, output)."
         )
-    if unknown := [name for name, value in block.parameters().items() if isinstance(value, Free)]:
+    if unknown := unknown_entries(block):
         raise BlockidError(f"Cannot export a block with {listing(unknown)} unknown. Take it from fit.graph.")
     if isinstance(block, ContinuousSystem):
         if dt is not None:

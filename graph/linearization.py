@@ -1,36 +1,24 @@
 """The linear response of a graph between two signals, about an operating point."""
 
-import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..blocks.block import Block
-from ..blocks.errors import BlockidError, listing
+from ..blocks.errors import BlockidError
 from ..blocks.linear import TransferFunction
-from ..blocks.parameters import Value
+from ..blocks.parameters import Value, is_finite_number
 from ..blocks.quantizers import UniformQuantizer
 from ..blocks.sampled import sampled
-from .compiler import (
-    Array,
-    Expr,
-    Program,
-    compile_program,
-    derivatives,
-    held,
-    substituted,
-    with_slope,
-)
+from .compiler import Array, Expr, Program, compile_program, derivatives, held, rewritten, substituted, with_slope
 from .compiler.derivatives import moving_operands
-from .compiler.expression import rewritten
 from .compiler.tangents import Dependence
 from .polynomials import transfer_polynomials
 from .record import as_step
 from .signal_graph import SignalGraph
-from .simulation import checked_signals, noise_blocks, state_vector
+from .simulation import checked_signals, known_values, noise_blocks, state_vector
 
 MOST_STATES = 1500
 _SETTLING_SAMPLES = 100_000
@@ -85,7 +73,7 @@ def _trimmed(coefficients: Array) -> Array:
 
 def _levels(graph: SignalGraph, at: Mapping[str, float] | None) -> dict[str, float]:
     at = {} if at is None else at
-    if not isinstance(at, Mapping) or not all(isinstance(x, Real) and math.isfinite(x) for x in at.values()):
+    if not isinstance(at, Mapping) or not all(map(is_finite_number, at.values())):
         raise BlockidError("`at` maps signals to single finite numbers, as in {'u': 2.0}.")
     return {name: float(at[name]) for name in checked_signals(graph, list(at))}
 
@@ -129,10 +117,7 @@ class _Step:
         self.graph, self.levels, self.equations = graph, levels, graph.equations(dt)
         self.states = self.equations.states
         self.sources = dict.fromkeys([*graph.inputs, *noise_blocks(graph)], 0.0)
-        silent = tuple(f"{key}." for key in noise_blocks(graph))
-        if unknown := [name for name in graph.layout.unknown_names() if not name.startswith(silent)]:
-            raise BlockidError(f"Cannot linearize with {listing(unknown)} unknown. Fit the graph first.")
-        self.parameters = np.where(graph.layout.free, 0.0, graph.layout.values)
+        self.parameters = known_values(graph, noise=False, job="linearize")
 
     def traced(self, opened: str | None = None, probe: Value = 0.0) -> tuple[dict[str, Value], list[Value]]:
         """The signals and the next state. The `opened` signal moves only with the probe."""

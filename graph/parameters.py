@@ -1,13 +1,23 @@
 """A graph's parameters as one vector, and the rules for forgetting them."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..blocks.block import Block
 from ..blocks.errors import BlockidError, suggestion
 from ..blocks.parameters import Free, Role
+from ..blocks.subsystem import named_entries
+
+
+class _Slot(NamedTuple):
+    value: float
+    """The known value or the start, and NaN if there is neither."""
+    lower: float = -math.inf
+    upper: float = math.inf
+    free: bool = False
 
 
 class Parameters:
@@ -19,10 +29,10 @@ class Parameters:
         self.names: list[str] = []
         """The first entry of each slot."""
         self.roles: list[Role] = []
-        rows: list[tuple[float, float, float, bool]] = []
+        rows: list[_Slot] = []
         tied: dict[str, int] = {}
         for name, value, role in named_entries(blocks):
-            row = (value, -math.inf, math.inf, False) if isinstance(value, float) else _unknown_row(name, value, role)
+            row = _Slot(value) if isinstance(value, float) else _unknown_row(name, value, role)
             slot = tied.setdefault(value.name, len(rows)) if isinstance(value, Free) and value.name else len(rows)
             self.slots[name] = slot
             if slot < len(rows):
@@ -39,28 +49,20 @@ class Parameters:
         return [name for name, slot in self.slots.items() if self.free[slot]]
 
 
-def _unknown_row(name: str, unknown: Free, role: Role) -> tuple[float, float, float, bool]:
+def _unknown_row(name: str, unknown: Free, role: Role) -> _Slot:
     lower, upper = unknown.bounds
     lower = max(lower, role.lower) if unknown.min is None or role.positive else lower
     if lower >= upper or (unknown.start is not None and unknown.start < lower):
         raise BlockidError(f"{name} is at least {lower:g} by default, which {unknown} rules out. Give it a min.")
-    return math.nan if unknown.start is None else unknown.start, lower, upper, True
+    return _Slot(math.nan if unknown.start is None else unknown.start, lower, upper, free=True)
 
 
-def _shared_row(
-    first: tuple[float, float, float, bool], second: tuple[float, float, float, bool], *names: str
-) -> tuple[float, float, float, bool]:
-    lower, upper = max(first[1], second[1]), min(first[2], second[2])
+def _shared_row(first: _Slot, second: _Slot, *names: str) -> _Slot:
+    lower, upper = max(first.lower, second.lower), min(first.upper, second.upper)
     if lower >= upper:
         raise BlockidError(f"{names[0]} and {names[1]} are tied by name, but their bounds do not overlap.")
-    start = second[0] if math.isnan(first[0]) else first[0]
-    return float(np.clip(start, lower, upper)), lower, upper, True
-
-
-def named_entries(blocks: Mapping[str, Block]) -> Iterator[tuple[str, float | Free, Role]]:
-    for key, block in blocks.items():
-        for name, value, role in block.entries():
-            yield f"{key}.{name}", value, role
+    start = second.value if math.isnan(first.value) else first.value
+    return _Slot(float(np.clip(start, lower, upper)), lower, upper, free=True)
 
 
 def forgotten(blocks: Mapping[str, Block], names: Sequence[str], keep: bool) -> dict[str, Free]:

@@ -10,12 +10,12 @@ from ..blocks.basic import Input
 from ..blocks.block import Block
 from ..blocks.errors import BlockidError, listing, suggestion
 from ..blocks.parameters import Free, is_name
-from ..blocks.subsystem import Subsystem, with_params
+from ..blocks.subsystem import Subsystem, named_entries, with_params
 from .block_files import decode_blocks, encode_blocks
 from .equations import Equations, agreed_step
 from .files import Document, Storable
 from .many_runs import simulate_each, simulate_many
-from .parameters import Parameters, forgotten, named_entries
+from .parameters import Parameters, forgotten
 from .record import MissingSignalError, Record, as_step, is_several
 from .stepper import Stepper
 from .wiring import Wiring, flattened
@@ -88,7 +88,11 @@ class SignalGraph(Storable, kind="graph"):
     def signals(self) -> tuple[str, ...]:
         """The name of every signal, in the order in which the blocks were written."""
         position = {key: number for number, key in enumerate(self._blocks)}
-        return tuple(sorted(self.wiring.order, key=lambda x: position.get(x, position.get(x.split(".")[0], 0))))
+        return tuple(sorted(self.wiring.order, key=lambda signal: position.get(self._key_of(signal), 0)))
+
+    def _key_of(self, signal: str) -> str:
+        """The block that puts out a signal, or the subsystem that holds it."""
+        return signal if signal in self._blocks else signal.partition(".")[0]
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
@@ -243,9 +247,7 @@ class SignalGraph(Storable, kind="graph"):
         network.add_nodes_from((key, {"block": block()}) for key, block in self._blocks.items())
         for key, block in self._blocks.items():
             for port, signal in enumerate(block.inputs):
-                network.add_edge(
-                    signal if signal in self._blocks else signal.split(".")[0], key, signal=signal, port=port
-                )
+                network.add_edge(self._key_of(signal), key, signal=signal, port=port)
         return network
 
     @classmethod

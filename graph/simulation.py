@@ -50,8 +50,8 @@ def checked_signals(graph: "SignalGraph", names: Sequence[str] | None) -> tuple[
     return chosen
 
 
-def known_values(graph: "SignalGraph", noise: bool, given: Sequence[int] = ()) -> Array:
-    """The parameter vector. Without noise, the noise blocks' own parameters need not be known."""
+def known_values(graph: "SignalGraph", noise: bool, given: Sequence[int] = (), job: str = "simulate") -> Array:
+    """The parameter vector. The slots that are `given` later need not be known, nor a silenced noise block's."""
     layout = graph.layout
     values: Array = layout.values
     if not layout.free.any():
@@ -59,7 +59,7 @@ def known_values(graph: "SignalGraph", noise: bool, given: Sequence[int] = ()) -
     silent = () if noise else tuple(f"{key}." for key in noise_blocks(graph))
     names = [name for name in layout.unknown_names() if not name.startswith(silent) and layout.slots[name] not in given]
     if names:
-        raise BlockidError(f"Cannot simulate with {listing(names)} unknown. Fit the graph, or use with_params.")
+        raise BlockidError(f"Cannot {job} with {listing(names)} unknown. Fit the graph, or use with_params.")
     return np.where(layout.free, 0.0, values)
 
 

@@ -20,11 +20,7 @@ def example_h1(std: float = 0.5, *, unknown: bool = False) -> SignalGraph:
 
 
 def example_h2(
-    std: float = 0.5,
-    ar: Sequence[float] = (1.0, -0.6),
-    ma: Sequence[float] = (1.0, 0.4),
-    *,
-    unknown: bool = False,
+    std: float = 0.5, ar: Sequence[float] = (1.0, -0.6), ma: Sequence[float] = (1.0, 0.4), *, unknown: bool = False
 ) -> SignalGraph:
     """H1 with the noise (MA / AR) e."""
     plant = hammerstein_cararma([0, 1, 0.5, 0.2], [0, 1, 1.68], [1, -1.35, 0.75], ar, ma, std=std)

@@ -74,12 +74,7 @@ def multisine(
 
 
 def chirp(
-    samples: int,
-    band: Pair | None = None,
-    *,
-    amplitude: float = 1.0,
-    logarithmic: bool = False,
-    dt: float = 1.0,
+    samples: int, band: Pair | None = None, *, amplitude: float = 1.0, logarithmic: bool = False, dt: float = 1.0
 ) -> Signal:
     """A sine that starts at 0 and sweeps up the band, evenly in frequency or in its logarithm."""
     k, (low, high) = np.arange(_length(samples)), _band(band, dt)

@@ -4,6 +4,7 @@ import math
 
 from ..blocks import Block, BlockidError, Free, Gain, Input, Sum, TransferFunction
 from ..blocks.parameters import whole_number
+from ..blocks.traits import is_curve, unknown_entries
 from ..graph import SignalGraph
 
 _POINTS = 4
@@ -19,9 +20,9 @@ def oversample(graph: SignalGraph, key: str, factor: int = 2) -> SignalGraph:
     "key.curve.<name>", and the mean lags by (factor - 1) / (2 factor) samples.
     """
     block, factor = graph[key], whole_number(factor, "factor", 2, _MOST_FACTOR)
-    if key not in graph.blocks or type(block).update is not Block.update or len(block.inputs) != 1 or block.ports():
+    if key not in graph.blocks or not is_curve(block):
         raise BlockidError(f"Block {key!r} cannot be oversampled. Name a static block with one input and one output.")
-    unknown = [(name, x) for name, x in block.parameters().items() if isinstance(x, Free)]
+    unknown = unknown_entries(block).items()
     curve = block.with_params({name: Free(x.start, x.min, x.max, x.name or f"{key}.{name}") for name, x in unknown})
     inner: dict[str, Block] = {"u": Input(), "curve": curve("u")}
     for step in range(1, factor):

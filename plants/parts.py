@@ -5,9 +5,9 @@ from numbers import Integral
 from typing import Any, TypedDict, Unpack
 
 from ..blocks import ARMANoise, Block, BlockidError, Constant, Free, Input, Polynomial, Sum, TransferFunction
-from ..blocks.curves import Curve
 from ..blocks.errors import suggestion
-from ..blocks.parameters import all_known, unknowns, whole_number
+from ..blocks.parameters import unknowns, whole_number
+from ..blocks.traits import is_known, offset_entry
 from ..graph import SignalGraph
 
 Number = float | Free
@@ -68,23 +68,15 @@ def curve(given: Nonlinearity, lowest: int = 1) -> Block:
     return Polynomial((*(0.0,) * lowest, *unknowns(count, "degree")))
 
 
-def _has_free_constant(block: Block) -> bool:
-    if isinstance(block, Curve):
-        return all(isinstance(value, Free) for value in block.values)
-    if isinstance(block, Polynomial):
-        return isinstance(block.basis, str) and isinstance(block.coefficients[0], Free)
-    return False
-
-
 def _has_unknowns(blocks: Iterable[Block]) -> bool:
-    return not all(all_known(block.parameters().values()) for block in blocks)
+    return not all(map(is_known, blocks))
 
 
 def _offset(blocks: Iterable[Block], offset: bool | Number | None) -> dict[str, Block]:
     """The block "offset", or nothing."""
     if offset is None:
         blocks = list(blocks)
-        offset = _has_unknowns(blocks) and not any(map(_has_free_constant, blocks))
+        offset = _has_unknowns(blocks) and not any(map(offset_entry, blocks))
     return {} if offset is False else {"offset": Constant(Free() if offset is True else offset)}
 
 
@@ -94,8 +86,8 @@ def _noise(blocks: Iterable[Block], ar: Terms, ma: Terms, std: Number | None) ->
     return {"v": noise} if noise != ARMANoise() or std is not None or _has_unknowns(blocks) else {}
 
 
-def _in_series(blocks: Mapping[str, Block], first: str = "u") -> dict[str, Block]:
-    return {key: block(wire) for (key, block), wire in zip(blocks.items(), [first, *blocks], strict=False)}
+def _in_series(blocks: Mapping[str, Block]) -> dict[str, Block]:
+    return {key: block(wire) for (key, block), wire in zip(blocks.items(), ["u", *blocks], strict=False)}
 
 
 def total(*signals: str) -> Block:
@@ -103,8 +95,9 @@ def total(*signals: str) -> Block:
 
 
 def _graph(blocks: Mapping[str, Block], options: Options) -> SignalGraph:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise BlockidError(f"There is no option {name!r} here. {suggestion(name, Options.__annotations__)}")
+    for name in options:
+        if name not in Options.__annotations__:
+            raise BlockidError(f"There is no option {name!r} here. {suggestion(name, Options.__annotations__)}")
     sensor = options.get("sensor")
     if sensor is not None and not isinstance(sensor, Block):
         raise BlockidError(f"sensor is {sensor!r:.60}. Give a block, such as Quantizer.binary(0.5).")
@@ -139,9 +132,7 @@ def fed_back(
 ) -> SignalGraph:
     """Close a loop at the junction (s, a, b), as s = a - b + offset. y = output + v."""
     key, *wires = junction
-    added, noise = (
-        _offset(loop.values(), options.get("offset")),
-        _noise(loop.values(), ar, ma, options.get("std")),
-    )
+    added = _offset(loop.values(), options.get("offset"))
+    noise = _noise(loop.values(), ar, ma, options.get("std"))
     closed = {**added, key: Sum("+-" + "+" * len(added))(*wires, *added), **loop}
     return _graph(closed | noise | {"y": total(output, *noise)}, options)

@@ -161,3 +161,9 @@ def test_filtered_noise_keeps_to_its_band():
 def test_mistakes_are_explained(call, words):
     with pytest.raises(bi.BlockidError, match=words):
         call()
+
+
+def test_a_nested_graph_cannot_be_oversampled():
+    lag = bi.SignalGraph.series({"y": bi.TransferFunction(B, A)})
+    with pytest.raises(bi.BlockidError, match="cannot be oversampled"):
+        plants.oversample(bi.SignalGraph.series({"m": lag}), "m")

@@ -1,7 +1,7 @@
 """Trace one time step, differentiate it on SIMD lanes, and lower it to a loop over time."""
 
 from .derivatives import derivatives, is_affine
-from .expression import LANES, Expr, held, ordered, substituted, symbols, with_slope
+from .expression import LANES, Expr, held, ordered, rewritten, substituted, symbols, with_slope
 from .kernel import Array, Frame, Kernel, compile_program
 from .program import Program, merge_repeats
 
@@ -18,6 +18,7 @@ __all__ = [
     "is_affine",
     "merge_repeats",
     "ordered",
+    "rewritten",
     "substituted",
     "symbols",
     "with_slope",

@@ -4,7 +4,7 @@ A call to the C library would spill every register, tangents included, and canno
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -56,13 +56,18 @@ def _tanh(x: Value) -> Value:
     return np.copysign(fall / (fall + 2), x)
 
 
-_EXPANSIONS = {"exp": _exp, "expm1": _expm1, "tanh": _tanh, "slope": lambda value, like: value}
+_EXPANSIONS: dict[str, Callable[..., Value]] = {
+    "exp": _exp,
+    "expm1": _expm1,
+    "tanh": _tanh,
+    "slope": lambda value, like: value,
+}
 
 
 def expanded(roots: Iterable[Value]) -> list[Value]:
     """The roots in operations that the machine has."""
 
     def expansion(node: Expr, operands: tuple[Value, ...]) -> Value | None:
-        return _EXPANSIONS[node.op](*operands) if node.op in _EXPANSIONS else None  # type: ignore[operator]
+        return _EXPANSIONS[node.op](*operands) if node.op in _EXPANSIONS else None
 
     return rewritten(roots, expansion)

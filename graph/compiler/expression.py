@@ -99,9 +99,8 @@ class Expr:
         )
 
     def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Value, **options: Any) -> Value:
-        rule = _numpy_rule(
-            function.__name__ if method == "__call__" and not options else f"{function.__name__}.{method}"
-        )
+        plain_call = method == "__call__" and not options
+        rule = _numpy_rule(function.__name__ if plain_call else f"{function.__name__}.{method}")
         if any(isinstance(operand, np.ndarray | list | tuple) and np.ndim(operand) for operand in operands):
             return np.frompyfunc(rule, len(operands), 1)(*(np.array(x, dtype=object) for x in operands))
         return rule(*operands)

@@ -32,9 +32,8 @@ def _compiled(height: int) -> MachineCode:
         before = writer.load(target, wide=True)
         writer.lines = body
         factor = writer.splat(writer.load(writer.offset("%left", lane)))
-        total = writer.emit(
-            f"fadd contract {vector} %sum{lane}, {writer.emit(f'fmul contract {vector} {factor}, %right')}"
-        )
+        product = writer.emit(f"fmul contract {vector} {factor}, %right")
+        total = writer.emit(f"fadd contract {vector} %sum{lane}, {product}")
         phis.append(f"%sum{lane} = phi {vector} [{before}, %tile], [{total}, %row]")
         writer.lines = end
         writer.store(total, target, wide=True)

@@ -81,11 +81,7 @@ class Writer:
 
     def _lane_pointers(self, pointer: str, indices: str) -> tuple[tuple[str, str], ...]:
         pointers = self.emit(f"getelementptr double, ptr {pointer}, {type_of(True, 'i64')} {indices}")
-        return (
-            (type_of(True, "ptr"), pointers),
-            ("i32", "8"),
-            (type_of(True, "i1"), literal("true", True, "i1")),
-        )
+        return ((type_of(True, "ptr"), pointers), ("i32", "8"), (type_of(True, "i1"), literal("true", True, "i1")))
 
     def gather(self, pointer: str, indices: str) -> str:
         function = f"llvm.masked.gather.v{LANES}f64.v{LANES}p0"

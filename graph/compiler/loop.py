@@ -9,8 +9,7 @@ from ...blocks.parameters import Value
 from .expression import LANES, Expr, ordered
 from .gram import gram_address
 from .instructions import Table, type_of
-from .nest import FRAME_HEAD as FRAME_HEAD
-from .nest import FRAME_TAIL, Nest
+from .nest import FRAME_HEAD, FRAME_TAIL, Nest
 
 CHUNK = 4096
 """Samples between updates of the totals. A run that is cut at multiples of this gives the same bits."""
@@ -56,10 +55,7 @@ class Loop:
     def __init__(self, step: Step) -> None:
         self._step, self._writer = step, Nest()
         *self.state_offsets, self.state_size = accumulate((width(x.wide) for x in step.states), initial=0)
-        sizes = [
-            *(width(wide) for _, wide in step.totals),
-            *((LANES * len(gram)) ** 2 for gram in step.grams),
-        ]
+        sizes = [*(width(wide) for _, wide in step.totals), *((LANES * len(gram)) ** 2 for gram in step.grams)]
         *self._total_offsets, self.total_size = accumulate(sizes, initial=0)
         self.scratch_size = 0
         self._tables: dict[tuple[object, ...], Table] = {}
@@ -122,6 +118,10 @@ class Loop:
         start = writer.offset(start, writer.emit(f"mul i64 {rows}, %samples"))
         return self._at(writer.body).offset(start, "%k")
 
+    def _stored(self, index: int) -> str:
+        """The address of a state in the run's array."""
+        return self._writer.offset("%states", self.state_offsets[index])
+
     def _address(self, symbol: Expr) -> str:
         if symbol.op == "param":
             return self._at(self._writer.setup).offset("%parameters", symbol.index, symbol.wide)
@@ -160,11 +160,8 @@ class Loop:
             self._fetch(operands[0])
             table = self._table(operands[1:])
             self._at(lines)
-            register = (
-                writer.pick(table, operands[0])
-                if node.op == "pick"
-                else writer.count_below(table, operands[0], node.wide)
-            )
+            x = operands[0]
+            register = writer.pick(table, x) if node.op == "pick" else writer.count_below(table, x, node.wide)
         else:
             if self._crowded and node.varying:
                 operands = tuple(map(self._reloaded, operands))
@@ -246,22 +243,18 @@ class Loop:
             self._writer.store(value, self._address(state), state.wide)
             return
         writer = self._at(self._writer.chunk_start)
-        start = writer.load(writer.offset("%states", self.state_offsets[state.index]), state.wide)
+        start = writer.load(self._stored(state.index), state.wide)
         self._writer.phis.append(
             f"%state{state.index} = phi {type_of(state.wide)} [{start}, %chunk], [{value}, %sample.end]"
         )
-        self._at(self._writer.chunk_end).store(
-            value, writer.offset("%states", self.state_offsets[state.index]), state.wide
-        )
+        writer = self._at(self._writer.chunk_end)
+        writer.store(value, self._stored(state.index), state.wide)
 
     def _find_rings(self) -> list[_Ring]:
         chains: list[_Ring] = []
         for state, update in zip(self._step.states, self._step.updates, strict=True):
-            if type(update) is Expr and (update.op, update.index, update.wide) == (
-                "state",
-                state.index - 1,
-                state.wide,
-            ):
+            copies_a_state = type(update) is Expr and update.op == "state" and update.wide == state.wide
+            if copies_a_state and update.index == state.index - 1:
                 chains[-1].size += 1
             else:
                 chains.append(_Ring(state.index, 1, state.wide))
@@ -274,7 +267,7 @@ class Loop:
     def _open_ring(self, ring: _Ring) -> None:
         ring.buffer = self._reserve(2 * ring.size * width(ring.wide))
         writer = self._writer
-        stored = writer.offset("%states", self.state_offsets[ring.first])
+        stored = self._stored(ring.first)
         for half in (0, ring.size):
             self._copy_ring(ring, writer.offset(ring.buffer, half, ring.wide), stored)
         ring.window = self._at(writer.body).offset(ring.buffer, f"%head{ring.first}", ring.wide)
@@ -291,6 +284,5 @@ class Loop:
                 writer.store(value, writer.offset(window, half, ring.wide), ring.wide)
             self._writer.chunk_start.insert(0, f"{head}.start = phi i64 [0, %run.ready], [{moved}, %chunk.end]")
             self._writer.phis.append(f"{head} = phi i64 [{head}.start, %chunk], [{moved}, %sample.end]")
-            self._copy_ring(
-                ring, self._at(self._writer.run_end).offset("%states", self.state_offsets[ring.first]), window
-            )
+            self._at(self._writer.run_end)
+            self._copy_ring(ring, self._stored(ring.first), window)

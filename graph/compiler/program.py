@@ -46,16 +46,7 @@ class Program:
         )
         lanes, grams = rest[: len(self.lanes)], rest[len(self.lanes) :]
         program = Program(
-            self.parameter_count,
-            states,
-            updates,
-            outputs,
-            totals,
-            lanes,
-            jacobians,
-            gradients,
-            grams,
-            self.spread,
+            self.parameter_count, states, updates, outputs, totals, lanes, jacobians, gradients, grams, self.spread
         )
         return program, (key, tuple(map(len, groups)), len(lanes), self.parameter_count, self.spread)
 

@@ -18,6 +18,7 @@ from ...blocks.parameters import Free, all_known
 from ...blocks.quantizers import Quantizer, UniformQuantizer
 from ...blocks.state_space import StateSpace
 from ...blocks.subsystem import Subsystem
+from ...blocks.traits import is_curve, is_known
 from ...blocks.user import ODE, DifferenceEquation, Function
 from .notation import Entry, Notation, fraction, power_of, rounded
 from .scene import Scene, Text
@@ -44,10 +45,6 @@ def title(block: Block) -> Text:
 
 def _counted(count: int, noun: str) -> Text:
     return words(f"{count} {noun}{'s' * (count != 1)}", SMALL)
-
-
-def is_static(block: Block) -> bool:
-    return type(block).update is Block.update and not isinstance(block, Subsystem)
 
 
 def parameter_lines(block: Block) -> list[Text]:
@@ -80,8 +77,7 @@ def caption(block: Block, notation: Notation) -> Caption:
 
 def _generic(block: Block) -> Caption:
     """The block's name, its curve if it is static, and its parameters."""
-    has_curve = is_static(block) and len(block.inputs) == 1 and not block.ports()
-    return [title(block), response(block) if has_curve else None, *parameter_lines(block)]
+    return [title(block), response(block) if is_curve(block) else None, *parameter_lines(block)]
 
 
 @singledispatch
@@ -117,10 +113,7 @@ def _transfer_function(block: TransferFunction, notation: Notation) -> Caption:
 
 @_caption.register
 def _noise(block: ARMANoise, notation: Notation) -> Caption:
-    above, below = (
-        notation.series("c", block.ma, _BACKWARD_SHIFT),
-        notation.series("d", block.ar, _BACKWARD_SHIFT),
-    )
+    above, below = notation.series("c", block.ma, _BACKWARD_SHIFT), notation.series("d", block.ar, _BACKWARD_SHIFT)
     size = notation.setting(r"\sigma", block.std)
     if above == below == "1":
         return [words("White noise", SMALL), formula(size, SMALL)]
@@ -210,8 +203,7 @@ def _polynomial(block: Polynomial, notation: Notation) -> Caption:
 
 @_caption.register
 def _curve(block: Curve, notation: Notation) -> Caption:
-    known = all_known(block.parameters().values())
-    shown = block if known else block.model_copy(update=_TYPICAL_POINTS)
+    shown = block if is_known(block) else block.model_copy(update=_TYPICAL_POINTS)
     sketch = response(shown, span_of(shown.knots, margin=0.05))
     return [title(block), sketch, _counted(len(block.knots), "knot")]
 
@@ -223,7 +215,7 @@ def _friction_curve(block: Stribeck) -> Scene | None:
 
 @_caption.register
 def _stribeck(block: Stribeck, notation: Notation) -> Caption:
-    shown = block if all_known(block.parameters().values()) else _TYPICAL_FRICTION
+    shown = block if is_known(block) else _TYPICAL_FRICTION
     symbols = {"F_c": block.coulomb, "F_s": block.static, "v_s": block.velocity, "F_v": block.viscous}
     symbols |= {"n": None if block.exponent == 2 else block.exponent, "w": block.width or None}
     return [title(block), _friction_curve(shown), *notation.settings(symbols)]
@@ -231,8 +223,7 @@ def _stribeck(block: Stribeck, notation: Notation) -> Caption:
 
 @_caption.register
 def _smooth_friction(block: SmoothFriction, notation: Notation) -> Caption:
-    known = all_known(block.parameters().values())
-    shown = block if known else SmoothFriction(stribeck=float(block.stribeck != 0), coulomb=0.5, viscous=0.1)
+    shown = block if is_known(block) else SmoothFriction(stribeck=float(block.stribeck != 0), coulomb=0.5, viscous=0.1)
     reach = 4 / (min(map(abs, shown.slopes)) or 1.0)
     symbols = {"F_s": block.stribeck, "F_c": block.coulomb, "F_v": block.viscous}
     return [title(block), response(shown, (-reach, reach)), *notation.settings(symbols)]
@@ -260,7 +251,7 @@ def _staircase() -> Scene | None:
 @_caption.register
 def _quantizer(block: Quantizer, notation: Notation) -> Caption:
     count = len(block.thresholds)
-    plain = count <= _MOST_STEPS and all_known(block.parameters().values())
+    plain = count <= _MOST_STEPS and is_known(block)
     sketch = response(block, span_of(block.thresholds, margin=1 / count)) if plain else None
     if count == 1:
         step = sketch or response(Quantizer.binary(0.5))
@@ -280,7 +271,7 @@ def _backlash(block: Backlash, notation: Notation) -> Caption:
 
 @_caption.register
 def _relay(block: Relay, notation: Notation) -> Caption:
-    shown = block if all_known(block.parameters().values()) else Relay(hysteresis=float(block.hysteresis != 0))
+    shown = block if is_known(block) else Relay(hysteresis=float(block.hysteresis != 0))
     edges = [shown.threshold + side * (shown.hysteresis / 2 + shown.width) for side in (-1, 1)]
     symbols = {"C": block.threshold or None, r"\Delta": block.hysteresis or None}
     sketch = loop(shown, span_of(edges))
@@ -296,7 +287,7 @@ def _rate_limiter(block: RateLimiter, notation: Notation) -> Caption:
 @_caption.register
 def _sticking_mass(block: StickingMass, notation: Notation) -> Caption:
     dips = block.static is not None
-    if all_known(block.parameters().values()):
+    if is_known(block):
         static, velocity = (block.static, block.velocity) if dips else (block.coulomb, 1.0)
         friction = Stribeck(block.coulomb, static, velocity, block.viscous, block.exponent)
     else:

@@ -104,10 +104,7 @@ class _Layout:
         if column.kind == "tail":
             return
         if inline := strand.inline.get(column.name):
-            yield (
-                lane,
-                _WIRE_ROOM.moved(symbol.inputs[inline.port][0] - strand.direction * _SHORTEST_ARROW, 0),
-            )
+            yield (lane, _WIRE_ROOM.moved(symbol.inputs[inline.port][0] - strand.direction * _SHORTEST_ARROW, 0))
         if any(signal in self.schematic.inlets for signal in symbol.outputs):
             yield from wire([0])
         for other, edge in self.arrivals[column.name]:

@@ -9,9 +9,10 @@ from dataclasses import replace
 from ...blocks.basic import Delay, Product, Sum
 from ...blocks.block import Block
 from ...blocks.errors import BlockidError, suggestion
-from ...blocks.parameters import Free, all_known
 from ...blocks.subsystem import Subsystem
-from .captions import Caption, caption, is_static
+from ...blocks.traits import is_known, is_static, unknown_entries
+from ..wiring import signal_names
+from .captions import Caption, caption
 from .notation import Notation
 from .scene import Curve, Label, Scene, Text
 from .schematic import Node, Port, Schematic, tap_at
@@ -74,7 +75,7 @@ def _notations(blocks: Mapping[str, Block]) -> dict[str, Notation]:
     """Blocks whose unknowns would share symbols get subscripts: their keys if short, or else numbers."""
     kinds: dict[type, dict[str, list[str]]] = {}
     for key, block in sorted(blocks.items()):
-        if unknown := [name for name, value in block.parameters().items() if isinstance(value, Free)]:
+        if unknown := list(unknown_entries(block)):
             kinds.setdefault(type(block), {})[key] = unknown
     notations = dict.fromkeys(blocks, Notation())
     for keys in kinds.values():
@@ -88,7 +89,7 @@ def _notations(blocks: Mapping[str, Block]) -> dict[str, Notation]:
 def _outputs(key: str, block: Block, wanted: set[str]) -> list[str]:
     """A block's signals. A subsystem shows those that are read from outside, and its loose ends."""
     if not isinstance(block, Subsystem):
-        return [f"{key}.{port}" for port in block.ports()] or [key]
+        return signal_names(key, block)
     parts = block.parts(key)
     read = sorted(signal for signal in wanted if signal == key or signal.startswith(f"{key}."))
     used = [*read, *(signal for part in parts.values() for signal in part.inputs)]
@@ -136,7 +137,7 @@ def _shaped(node: Node, block: Block, notation: Notation) -> Node:
         height=max(inside.height + 2 * _PADDING[1], _SMALLEST_BOX[1]),
         contents=contents,
         summary=tuple(line.plain for line in lines if isinstance(line, Text)),
-        ink="plain" if all_known(block.parameters().values()) else "unknown",
+        ink="plain" if is_known(block) else "unknown",
         minor=is_static(block) or isinstance(block, Delay),
     )
 

@@ -7,7 +7,7 @@ from matplotlib.path import Path
 from numpy.typing import ArrayLike, NDArray
 
 from ...blocks.block import Block
-from ...blocks.parameters import all_known
+from ...blocks.traits import is_known
 from .scene import Curve, Point, Scene
 
 _WIDTH, _HEIGHT = 38.0, 26.0
@@ -27,7 +27,7 @@ def span_of(features: Iterable[float | None], margin: float = 0.5) -> tuple[floa
 
 def response(block: Block, span: tuple[float, float] = (-2.0, 2.0)) -> Scene | None:
     """The output of a static block against its input. None if it has unknowns or cannot be evaluated."""
-    if not all_known(block.parameters().values()):
+    if not is_known(block):
         return None
     with np.errstate(all="ignore"):
         u = np.linspace(*span, _SAMPLES)

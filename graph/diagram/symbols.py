@@ -35,22 +35,11 @@ def node_symbol(
     `entries` lists from left to right the edges that come into its top (UP) and bottom (DOWN). `rows` gives
     each output's place above or below the lane, and the output `unlabelled` is named elsewhere.
     """
-    marks = [node.inputs[edge.port].text for edges in entries.values() for edge in edges]
-    widest = max((mark.width for mark in marks if mark), default=0.0)
-    count = max(map(len, entries.values()))
     row_pitch = max([_PORT_PITCH, *(port.text.height + 2 * TEXT_GAP for port in node.outputs if port.text)])
     height = max(node.height, row_pitch * (2 * max(map(abs, rows.values())) + 1.2) * (len(rows) > 1))
     symbol = Symbol()
-    if node.shape == "circle":
-        pitch, slots = _CIRCLE_PITCH, max(count, 1)
-        width = node.width + pitch * (slots - 1)
-        _add_circles(symbol.scene, node, _centred(slots, pitch)[::direction], direction)
-    else:
-        pitch = max(_PORT_PITCH, widest + 5 * TEXT_GAP)
-        width = max(node.width, pitch * (count + 1) * bool(count))
-        if node.shape == "box":
-            symbol.scene.boxes.append(Box(node.name, Rect.around(0, 0, width, height), ink=node.ink))
-            symbol.scene.add(node.contents)
+    count = max(map(len, entries.values()))
+    width, pitch = _add_body(symbol.scene, node, direction, entries, height)
 
     def enter(edge: Edge, at: Point, mark_at: Point, toward: Point) -> None:
         symbol.inputs[edge.port] = at
@@ -73,6 +62,28 @@ def node_symbol(
     left, right = min(drawn.left, -width / 2), max(drawn.right, width / 2)
     symbol.room = Rect(left, min(drawn.bottom, -reach), right, max(drawn.top, reach))
     return symbol
+
+
+def _add_body(
+    scene: Scene, node: Node, direction: int, entries: Mapping[int, Sequence[Edge]], height: float
+) -> tuple[float, float]:
+    """Draw the node wide enough for the wires at its top and bottom. Returns its width, and their spacing."""
+    count = max(map(len, entries.values()))
+    if node.shape == "circle":
+        circles = max(count, 1)
+        _add_circles(scene, node, _centred(circles, _CIRCLE_PITCH)[::direction], direction)
+        return node.width + _CIRCLE_PITCH * (circles - 1), _CIRCLE_PITCH
+    marks = [node.inputs[edge.port].text for edges in entries.values() for edge in edges]
+    pitch = max([_PORT_PITCH, *(mark.width + 5 * TEXT_GAP for mark in marks if mark)])
+    width = max(node.width, pitch * (count + 1)) if count else node.width
+    if node.shape == "box":
+        _add_box(scene, node, width, height)
+    return width, pitch
+
+
+def _add_box(scene: Scene, node: Node, width: float, height: float) -> None:
+    scene.boxes.append(Box(node.name, Rect.around(0, 0, width, height), ink=node.ink))
+    scene.add(node.contents)
 
 
 def _centred(count: int, pitch: float) -> list[float]:
@@ -98,8 +109,7 @@ def perched_symbol(node: Node, side: int) -> Symbol:
     if node.shape == "terminal":
         name_at, toward = (0.0, side * TEXT_GAP), (0, side)
     else:
-        symbol.scene.boxes.append(Box(node.name, Rect.around(0, 0, node.width, node.height), ink=node.ink))
-        symbol.scene.add(node.contents)
+        _add_box(symbol.scene, node, node.width, node.height)
         name_at, toward = (2 * TEXT_GAP, y - 2 * side * TEXT_GAP), (1, -side)
     if port.text:
         symbol.scene.labels.append(Label.at(port.text, *name_at, toward))

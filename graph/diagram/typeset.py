@@ -8,6 +8,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath, text_to_path
 
+from ...blocks.errors import printable
 from .scene import Text
 
 NORMAL, SMALL = 10.0, 8.0
@@ -42,8 +43,8 @@ def font(size: float, italic: bool = False) -> FontProperties:
 
 
 def words(text: str, size: float = NORMAL, italic: bool = False) -> Text:
-    """Literal text on one line. Line breaks and other unprintable characters become spaces."""
-    plain = "".join(character if character.isprintable() else " " for character in text)
+    """Literal text on one line."""
+    plain = printable(text)
     width, top, bottom = _extent(plain, size, italic)
     depth = max(bottom, _DESCENT * size)
     return Text(plain, size, width, max(top, _ASCENT * size) + depth, depth, italic=italic)

@@ -9,8 +9,7 @@ from itertools import count
 import networkx as nx
 
 from ...blocks.parameters import Value
-from ...graph.compiler import Expr, derivatives, is_affine, ordered
-from ...graph.compiler.expression import rewritten
+from ...graph.compiler import Expr, derivatives, is_affine, ordered, rewritten
 
 Product = tuple[int, ...]
 """The slots of the unknowns that multiply a regressor, the one furthest downstream first."""

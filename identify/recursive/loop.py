@@ -15,18 +15,7 @@ from numba import types
 
 from ...graph.compiler import LANES
 from .native import floats, gather, integers, invoke, load, splat, store, times, times_plus, total
-from .plan import (
-    BASES,
-    FIRST_COLUMN,
-    FUNCTION,
-    INTERNAL_ITERATION,
-    LEAST_SQUARES,
-    MEAN,
-    MOVING,
-    PLAN,
-    READING,
-    WORDS,
-)
+from .plan import BASES, FIRST_COLUMN, FUNCTION, INTERNAL_ITERATION, LEAST_SQUARES, MEAN, MOVING, PLAN, READING, WORDS
 
 _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 part = numba.njit(**_OPTIONS)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...graph.compiler import Array, Frame, Kernel
-from ...graph.compiler.loop import FRAME_HEAD
+from ...graph.compiler.nest import FRAME_HEAD
 
 LEAST_SQUARES, WINDOW, INTERNAL_ITERATION = range(3)
 """The gain rules."""

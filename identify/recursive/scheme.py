@@ -8,8 +8,7 @@ import numpy as np
 
 from ...blocks.maths import clip
 from ...blocks.parameters import Value
-from ...graph.compiler import Expr, Kernel, Program, compile_program, derivatives, substituted, symbols
-from ...graph.compiler.expression import rewritten
+from ...graph.compiler import Expr, Kernel, Program, compile_program, derivatives, rewritten, substituted, symbols
 from ..criterion import choose_predictor
 from ..likelihood import term
 from ..taps import Taps

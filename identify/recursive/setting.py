@@ -10,8 +10,7 @@ from ...blocks import Block, Free
 from ...blocks.block import State
 from ...blocks.parameters import Value
 from ...graph import SignalGraph
-from ...graph.compiler import LANES, Expr, held, symbols, with_slope
-from ...graph.compiler.expression import rewritten
+from ...graph.compiler import LANES, Expr, held, rewritten, symbols, with_slope
 from ..criterion import Criterion
 from ..predictor import Inversion, invert
 from ..start.stages import smoothed_jumps

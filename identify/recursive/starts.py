@@ -69,10 +69,13 @@ def from_scales(recursion: Recursion, stretch: Sequence[Experiment]) -> None:
         recursion.begin_record(at_rest=False)
         tables.append(recursion.replay(columns))
     recursion.tune(np.concatenate(tables, axis=1))
+    # The ceiling waits for the stretch. Applied to the vague prior, it would give the first guess the weight of data.
+    ceiling, recursion.ceiling[:] = recursion.ceiling.copy(), np.diag(recursion.covariance)
     for columns in records:
         recursion.begin_record(at_rest=False)
         recursion.aim(columns, logging=False)
         recursion.run()
+    recursion.ceiling[:] = ceiling
 
 
 def from_batch(recursion: Recursion, solution: Solution) -> None:
