@@ -12,12 +12,13 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..blocks.errors import BlockidError
+from ..blocks.errors import BlockidError, printable
 from ..graph.diagram import svg
 from ..graph.files import checked_suffix, write_atomically
+from ..graph.record import experiments_in
 from . import plot
 from .bands import POINTS
-from .plot.canvas import grid, printable
+from .plot.canvas import grid
 from .report import parameter_rows, strong_correlations
 from .taps import block_of
 
@@ -50,25 +51,9 @@ img { width: 100% }
 
 def write_page(fit: "Fit", path: str | PathLike[str], data: Any, skip: int, horizon: int | None) -> None:
     checked_suffix(path, [".html", ".htm"], "a report")
-    title = _text(f"Fit of {', '.join(fit.taps.scored)}")
-    verdict = '"verdict">converged' if fit.converged else '"verdict failed">not converged'
-    facts = (
-        f"{fit.identifier} · {fit.samples:,} readings · {fit.likelihood} · "
-        f"log-likelihood {fit.log_likelihood:.6g} · AIC {fit.aic:.6g} · BIC {fit.bic:.6g}"
-    )
-    taps = ", ".join(tap if tap == column else f"{tap} = {column}" for tap, column in fit.taps.columns.items())
-    source = f"Taps: {taps}" + (f" · sample time {fit.dt:g} s" if fit.dt else "")
-    notes = "".join(f"<li>{_text(note)}</li>" for note in (*fit.notes, *strong_correlations(fit)))
-    parts = [
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{title}</title><style>{_STYLE}</style></head><body>",
-        f'<h1>{title} <span class={verdict}</span></h1><p class="facts">{_text(facts)}</p>',
-        f'<p class="facts">{_text(source)}</p>',
-        *(f'<p class="fault">{_text(fault)}</p>' for fault in fit.faults),
-        f"<h2>Model</h2>{svg(fit.graph)}",
-        f"<h2>Parameters</h2>{_table(_parameters(fit), 1)}" + f"<ul>{notes}</ul>" * bool(notes),
-    ]
+    parts = [*_heading(fit), f"<h2>Model</h2>{svg(fit.graph)}", f"<h2>Parameters</h2>{_table(_parameters(fit), 1)}"]
+    if notes := "".join(f"<li>{_text(note)}</li>" for note in (*fit.notes, *strong_correlations(fit))):
+        parts.append(f"<ul>{notes}</ul>")
     if data is not None or fit.experiments:
         parts += [*_scores(fit, data, skip, horizon), *_residuals(fit, data)]
     if blocks := "".join(_blocks(fit, data)):
@@ -76,6 +61,26 @@ def write_page(fit: "Fit", path: str | PathLike[str], data: Any, skip: int, hori
     if fit.history.samples > 10 and set(fit.history) - set(fit.pinned):
         parts.append("<h2>Estimates on the way</h2>" + _image(partial(plot.history, fit), "Estimates", 1, (9, 3)))
     write_atomically(path, "\n".join([*parts, "</body></html>\n"]))
+
+
+def _heading(fit: "Fit") -> Iterator[str]:
+    title = _text(f"Fit of {', '.join(fit.taps.scored)}")
+    style, verdict = ("verdict", "converged") if fit.converged else ("verdict failed", "not converged")
+    taps = ", ".join(tap if tap == column else f"{tap} = {column}" for tap, column in fit.taps.columns.items())
+    yield '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+    yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    yield f"<title>{title}</title><style>{_STYLE}</style></head><body>"
+    yield f'<h1>{title} <span class="{style}">{verdict}</span></h1>'
+    yield _paragraph(
+        f"{fit.identifier} · {fit.samples:,} readings · {fit.likelihood} · "
+        f"log-likelihood {fit.log_likelihood:.6g} · AIC {fit.aic:.6g} · BIC {fit.bic:.6g}"
+    )
+    yield _paragraph(f"Taps: {taps}" + (f" · sample time {fit.dt:g} s" if fit.dt else ""))
+    yield from (_paragraph(fault, "fault") for fault in fit.faults)
+
+
+def _paragraph(words: str, style: str = "facts") -> str:
+    return f'<p class="{style}">{_text(words)}</p>'
 
 
 def _text(words: str) -> str:
@@ -114,17 +119,17 @@ def _scores(fit: "Fit", data: Any, skip: int, horizon: int | None) -> Iterator[s
     width = max(map(len, rows))
     yield f"<h2>{'The fitted data' if data is None else 'Comparison with data'}</h2>"
     yield _table([[*row, *[""] * (width - len(row))] for row in rows], 2)
-    yield from (f'<p class="fault">{_text(x.diverged)}</p>' for x in scores.values() if x.diverged)
-    records = scores.measured if isinstance(scores.measured, list) else [scores.measured]
+    yield from (_paragraph(x.diverged, "fault") for x in scores.values() if x.diverged)
+    records = experiments_in(scores.measured)
     for number, record in enumerate(records[:_MOST_EXPERIMENTS]):
         if len(records) > 1:
-            yield f'<p class="facts">Experiment {number}, of {len(records)} counted from 0 and scored together</p>'
+            yield _paragraph(f"Experiment {number}, of {len(records)} counted from 0 and scored together")
         middle, spans = (skip + record.samples) // 2, [slice(None)]
         if record.samples - skip > 3 * _CLOSE_UP and not number:
             spans.append(slice(middle, middle + _CLOSE_UP))
         for span in spans:
             if span.stop:
-                yield f'<p class="facts">Close-up of samples {span.start:,} to {span.stop:,}</p>'
+                yield _paragraph(f"Close-up of samples {span.start:,} to {span.stop:,}")
             draw = partial(plot.comparison, scores, span=span, experiment=number)
             yield _image(draw, "Measured and simulated signals", len(scores), (9, 2))
 
@@ -134,7 +139,7 @@ def _residuals(fit: "Fit", data: Any) -> Iterator[str]:
     try:
         tests = fit.residuals(data)
     except BlockidError as error:
-        yield f'<p class="fault">{_text(str(error))}</p>'
+        yield _paragraph(str(error), "fault")
         return
     rows, columns = len(tests.whiteness), 1 + len(tests.inputs) // len(tests.whiteness)
     yield _table(tests.rows(), 2)

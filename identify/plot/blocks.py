@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...blocks.errors import BlockidError
-from ...blocks.parameters import all_known
+from ...blocks.traits import is_known
 from ...graph import SignalGraph
 from ..bands import Band, UncertainBlock
-from .canvas import MEASURED, MODEL, TRUTH, label, legend, panels, plain_numbers, returned
+from .canvas import DASHED, MEASURED, MODEL, TRUTH, label, legend, panels, plain_numbers, returned
 
 if TYPE_CHECKING:
     from ..fit import Fit
@@ -68,7 +68,7 @@ def bode(
 
 def _true_block(truth: SignalGraph, name: str, fit: "Fit") -> UncertainBlock:
     block = UncertainBlock(truth, name, fit.dt)
-    if not (isinstance(truth, SignalGraph) and all_known(truth[block.key].parameters().values())):
+    if not (isinstance(truth, SignalGraph) and is_known(truth[block.key])):
         raise BlockidError(f"truth must be a graph in which {name!r} has its values, such as the simulated plant.")
     return block
 
@@ -79,6 +79,6 @@ def _banded(ax: Any, band: Band, lower: Any, true: Any) -> list[tuple[Any, str]]
         fill = ax.fill_between(band.x, lower, band.upper, color=MODEL, alpha=0.2, linewidth=0)
         entries.append((fill, f"{100 * band.level:g}% band"))
     if true is not None:
-        entries.append((ax.plot(band.x, true, color=TRUTH, linewidth=1, linestyle=(0, (4, 3)))[0], "truth"))
+        entries.append((ax.plot(band.x, true, color=TRUTH, linewidth=1, linestyle=DASHED)[0], "truth"))
     ax.margins(x=0)
     return entries

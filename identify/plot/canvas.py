@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...blocks.errors import BlockidError
+from ...blocks.errors import BlockidError, printable
 from ...graph.compiler import Array
 
 MEASURED, MODEL, TRUTH, ALARM, FAINT = "#9aa3ad", "#0b63b6", "#22262b", "#c8381f", "#e6e9ed"
-_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+OUTSIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+"""The place of a legend to the right of its panel."""
+DASHED = (0, (4, 3))
 _MOST_POINTS = 6000
 
 
@@ -30,11 +33,11 @@ def grid(figure: Any, rows: int, size: tuple[float, float], columns: int = 1) ->
     figure.set(size_inches=(size[0] * columns, size[1] * rows + 0.6), layout_engine="constrained")
     axes = list(figure.subplots(rows, columns, sharex=True, squeeze=False).flat)
     for panel in axes:
-        tidy(panel)
+        _tidy(panel)
     return axes
 
 
-def tidy(ax: Any) -> None:
+def _tidy(ax: Any) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(MEASURED)
     ax.tick_params(which="both", color=MEASURED, labelsize="small")
@@ -57,17 +60,13 @@ def returned(axes: Sequence[Any]) -> Any:
     return axes[0] if len(axes) == 1 else np.array(axes, dtype=object)
 
 
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def label(ax: Any, x: str | None = None, y: str | None = None, title: str | None = None) -> None:
     if x is not None:
-        ax.set_xlabel(printable(x), **_LITERAL)
+        ax.set_xlabel(printable(x), **LITERAL)
     if y is not None:
-        ax.set_ylabel(printable(y), **_LITERAL)
+        ax.set_ylabel(printable(y), **LITERAL)
     if title is not None:
-        ax.set_title(printable(title), loc="left", fontsize="medium", **_LITERAL)
+        ax.set_title(printable(title), loc="left", fontsize="medium", **LITERAL)
 
 
 def legend(ax: Any, entries: Sequence[tuple[Any, str]], **place: Any) -> None:
@@ -75,7 +74,7 @@ def legend(ax: Any, entries: Sequence[tuple[Any, str]], **place: Any) -> None:
     handles = [handle for handle, _ in entries]
     box = ax.legend(handles, ["-"] * len(entries), frameon=False, fontsize="small", **place)
     for text, (_, words) in zip(box.get_texts(), entries, strict=True):
-        text.set(text=printable(words), **_LITERAL)
+        text.set(text=printable(words), **LITERAL)
 
 
 def trace(ax: Any, time: Array, values: Array, **style: Any) -> Any:

@@ -8,15 +8,14 @@ import numpy as np
 from ...blocks.errors import BlockidError, listing, suggestion
 from ...graph import Record, SignalGraph
 from ...graph.compiler import Array
-from ...graph.record import column_names, select
+from ...graph.record import column_names, experiments_in, select
 from ..validation import Correlation, Residuals, Score, Scores
-from .canvas import ALARM, FAINT, MEASURED, MODEL, TRUTH, label, legend, panels, plain_numbers, returned, trace
+from .canvas import ALARM, FAINT, MEASURED, MODEL, OUTSIDE, TRUTH, label, legend, panels, plain_numbers, returned, trace
 
 if TYPE_CHECKING:
     from ..fit import Fit
 
 _MOST_PANELS, _MOST_IN_LEGEND, _MOST_MISSES = 40, 20, 2000
-_OUTSIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
 
 
 def signals(data: Any, names: Sequence[str] | None = None, *, ax: Any = None) -> Any:
@@ -29,7 +28,7 @@ def signals(data: Any, names: Sequence[str] | None = None, *, ax: Any = None) ->
     columns = [record[name] for name in names]
     if hasattr(ax, "plot") and len(names) > 1:
         lines = [trace(ax, record.time, values, linewidth=1) for values in columns]
-        legend(ax, list(zip(lines, names, strict=True)), **_OUTSIDE)
+        legend(ax, list(zip(lines, names, strict=True)), **OUTSIDE)
         label(ax, x=_clock(record))
         return ax
     axes = panels(ax, len(names), (8.0, 1.3 if len(names) > 1 else 2.4))
@@ -48,7 +47,7 @@ def comparison(scores: Scores, *, span: slice = slice(None), experiment: int = 0
     """Measured against simulated, from `fit.compare(...)`, over a `span` of samples: a panel a signal."""
     if not isinstance(scores, Scores):
         raise BlockidError("comparison plots the result of fit.compare(data).")
-    measured, simulated = (x if isinstance(x, list) else [x] for x in (scores.measured, scores.simulated))
+    measured, simulated = map(experiments_in, (scores.measured, scores.simulated))
     if experiment not in range(len(measured)):
         raise BlockidError(f"experiment is {experiment!r}, but they count from 0 to {len(measured) - 1}.")
     whole, run = measured[experiment], simulated[experiment][span]
@@ -148,24 +147,26 @@ def history(
         if true is not None:
             axes[0].axhline(true[number], color=style["color"], linewidth=0.8, linestyle=":")
     if len(entries) <= _MOST_IN_LEGEND:
-        legend(axes[0], entries, ncols=1 + (len(entries) > 10), **_OUTSIDE)
+        legend(axes[0], entries, ncols=1 + (len(entries) > 10), **OUTSIDE)
     label(axes[0], y="estimate")
     if true is not None:
-        errors = 100 * np.linalg.norm(estimates.T - true, axis=1) / (np.linalg.norm(true) or 1.0)
-        axes[1].plot(path.time, errors, color=TRUTH, linewidth=1.2)
-        axes[1].set_yscale("log" if (errors > 0).any() else "linear")
-        plain_numbers(axes[1].yaxis)
-        label(axes[1], y="relative error (%)")
+        _error_panel(axes[1], path.time, estimates, true)
     axes[0].margins(x=0)
-    if not (progress := _progress(fit)).startswith("time"):
+    # A batch fit's history begins with its start, at iteration 0. A recursive one's begins after a sample.
+    if path.time[0] == 0:
         axes[-1].locator_params(axis="x", integer=True)
-    label(axes[-1], x=progress)
+        label(axes[-1], x="iteration")
+    else:
+        label(axes[-1], x="time (s)" if fit.dt else "sample")
     return returned(axes)
 
 
-def _progress(fit: "Fit") -> str:
-    """A recursive estimate moves along the data, and a batch one along its descent."""
-    return "iteration" if fit.identifier.startswith(("PEM", "ThreeStep")) else "time (s)" if fit.dt else "sample"
+def _error_panel(ax: Any, time: Array, estimates: Array, true: Array) -> None:
+    errors = 100 * np.linalg.norm(estimates.T - true, axis=1) / (np.linalg.norm(true) or 1.0)
+    ax.plot(time, errors, color=TRUTH, linewidth=1.2)
+    ax.set_yscale("log" if (errors > 0).any() else "linear")
+    plain_numbers(ax.yaxis)
+    label(ax, y="relative error (%)")
 
 
 def _true_values(truth: SignalGraph | Mapping[str, float], names: Sequence[str]) -> Array:

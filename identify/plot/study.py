@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...blocks.errors import BlockidError
+from ...blocks.errors import BlockidError, printable
+from ..bands import normal_reach
 from ..studies import Study
-from .canvas import FAINT, MEASURED, TRUTH, label, legend, panels, plain_numbers, printable, returned
-from .series import _OUTSIDE
+from .canvas import DASHED, FAINT, LITERAL, MEASURED, OUTSIDE, TRUTH, label, legend, panels, plain_numbers, returned
 
 _SHARES = [0.1, 0.5, 0.9]
 
@@ -29,7 +29,7 @@ def errors(study: Study, *, ax: Any = None) -> Any:
             entries[name] = _error_curve(panel, own, path if len(path) else own, colours[name])
         bound = 100 * runs.groupby("samples")["bound"].first()
         if np.isfinite(bound).any():
-            style = {"color": TRUTH, "linewidth": 1, "linestyle": (0, (4, 3)), "marker": "_"}
+            style = {"color": TRUTH, "linewidth": 1, "linestyle": DASHED, "marker": "_"}
             entries["Cramér-Rao bound (RMS)"] = panel.plot(bound.index, bound, **style)[0]
         panel.set(xscale="log", yscale="log" if (runs["error"] > 0).any() else "linear")
         label(panel, x="samples", title=None if np.isnan(level) else f"noise {level:g}")
@@ -39,7 +39,7 @@ def errors(study: Study, *, ax: Any = None) -> Any:
         plain_numbers(panel.xaxis)
         plain_numbers(panel.yaxis)
     label(axes[0], y="relative error (%)")
-    legend(axes[-1], [(handle, name) for name, handle in entries.items()], **_OUTSIDE)
+    legend(axes[-1], [(handle, name) for name, handle in entries.items()], **OUTSIDE)
     return returned(axes)
 
 
@@ -65,7 +65,7 @@ def spread(study: Study, *, samples: int | None = None, noise: float | None = No
     rows = _chosen(study.estimates, samples=samples, noise=noise)
     if not len(rows):
         raise BlockidError(f"The study has no estimates from {samples} samples at noise {noise}. See study.summary.")
-    reach = 1.645 * rows.groupby("parameter", sort=False)["bound"].first()
+    reach = normal_reach(0.9) * rows.groupby("parameter", sort=False)["bound"].first()
     places, width = np.arange(len(reach)), 0.8 / len(colours)
     (panel,), entries = panels(ax, 1, (max(6.0, 2 + len(reach) * (0.3 + 0.15 * len(colours))), 3.4)), []
     panel.use_sticky_edges = False
@@ -78,13 +78,12 @@ def spread(study: Study, *, samples: int | None = None, noise: float | None = No
         band = panel.bar(places[finite], 2 * reach[finite], 0.9, -reach[finite], **style)
         entries.append((band, "Cramér-Rao bound"))
     panel.axhline(0, color=TRUTH, linewidth=0.8, zorder=1)
-    panel.set_xticks(places, map(printable, reach.index), rotation=30, ha="right", parse_math=False, usetex=False)
+    panel.set_xticks(places, map(printable, reach.index), rotation=30, ha="right", **LITERAL)
     panel.grid(False, axis="x")
     panel.set_xlim(-0.6, len(reach) - 0.4)
-    label(
-        panel, y="estimate less truth", title=f"{samples} samples" + ("" if np.isnan(noise) else f", noise {noise:g}")
-    )
-    legend(panel, entries, **_OUTSIDE)
+    title = f"{samples} samples" + ("" if np.isnan(noise) else f", noise {noise:g}")
+    label(panel, y="estimate less truth", title=title)
+    legend(panel, entries, **OUTSIDE)
     return panel
 
 
