@@ -115,14 +115,15 @@ def test_rls_is_least_squares_over_the_rows_that_no_gap_touches():
     assert picked(estimator.params, ["x.b[1]", "x.b[2]", "y.a[1]", "y.a[2]"]) == pytest.approx(expected, abs=1e-7)
 
 
-def test_rls_with_many_parameters_and_forgetting_is_weighted_least_squares():
-    u, e = U[:3000], U[3000:6000]
-    y = np.convolve(u, 0.9 ** np.arange(21))[:3000] + e
-    rows = np.column_stack([u[20 - lag : 3000 - lag] for lag in range(21)])
-    weights = np.sqrt(0.995 ** np.arange(len(rows)))[::-1]
+@pytest.mark.parametrize(("samples", "forgetting", "prior"), [(3000, 0.995, 1e-6), (400, 0.9999, 1e-4)])
+def test_rls_with_many_parameters_and_forgetting_is_weighted_least_squares(samples, forgetting, prior):
+    u, e = U[:samples], U[samples : 2 * samples]
+    y = np.convolve(u, 0.9 ** np.arange(21))[:samples] + e
+    rows = np.column_stack([u[20 - lag : samples - lag] for lag in range(21)])
+    weights = np.sqrt(forgetting ** np.arange(len(rows)))[::-1]
     expected = np.linalg.lstsq(rows * weights[:, None], y[20:] * weights)[0]
-    estimator = updated(bi.RLS(forgetting=0.995), plants.fir(21, delay=0, offset=False), UY, {"u": u, "y": y})
-    assert list(estimator.theta.values()) == pytest.approx(expected, abs=1e-6)
+    estimator = updated(bi.RLS(forgetting=forgetting), plants.fir(21, delay=0, offset=False), UY, {"u": u, "y": y})
+    assert list(estimator.theta.values()) == pytest.approx(expected, abs=prior)
 
 
 def test_rgels_finds_the_colour_of_the_noise():

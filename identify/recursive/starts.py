@@ -15,7 +15,6 @@ from ..pem import PEM, Solution
 from ..problem import Problem, Values
 from ..taps import Taps, block_of
 from ..uncertainty import chance_gain
-from .log import columns_of
 from .recursion import Recursion
 
 _SMALL = 0.1
@@ -64,7 +63,7 @@ def from_scales(recursion: Recursion, stretch: Sequence[Experiment]) -> None:
     taps = recursion.scheme.setting.taps
     readings = [np.concatenate([x.signals[tap] for x in stretch]) for tap in taps.scored]
     recursion.weigh(np.array([1 / (np.abs(np.nan_to_num(values)).max() or 1.0) for values in readings]))
-    records, tables = [columns_of(taps, experiment) for experiment in stretch], []
+    records, tables = [recursion.scheme.setting.columns.of(experiment) for experiment in stretch], []
     for columns in records:
         recursion.begin_record(at_rest=False)
         tables.append(recursion.replay(columns))
@@ -88,7 +87,7 @@ def from_batch(recursion: Recursion, solution: Solution) -> None:
     tables = []
     for number, experiment in enumerate(problem.experiments):
         recursion.begin_record(at_rest=True, state=graph_state(problem, solution.theta, number))
-        tables.append(recursion.replay(columns_of(setting.taps, experiment)))
+        tables.append(recursion.replay(setting.columns.of(experiment)))
     recursion.tune(np.concatenate(tables, axis=1))
 
 
@@ -96,10 +95,8 @@ def _sizes(solution: Solution, jumps: Sequence[str]) -> tuple[Array, Array]:
     """The size of each sensor's noise, and of the input of each jump."""
     problem, criterion = solution.problem, solution.problem.criterion
     observations, signals = criterion.prediction.observations, criterion.prediction.signals
-    outputs = [x.spread for x in observations]
-    kernel = compile_program(
-        criterion.program(outputs=[*outputs, *(signals[problem.graph[x].inputs[0]] for x in jumps)])
-    )
+    outputs = [*(x.spread for x in observations), *(signals[problem.graph[key].inputs[0]] for key in jumps)]
+    kernel = compile_program(criterion.program(outputs=outputs))
     frames = (
         next(problem.frames(kernel, solution.theta[None], number, [0, experiment.samples]))
         for number, experiment in enumerate(problem.experiments)
