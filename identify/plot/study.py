@@ -21,7 +21,7 @@ def errors(study: Study, *, ax: Any = None) -> Any:
     lengths = study.runs["samples"]
     # The wild first estimates would squeeze all the rest.
     history = study.history[study.history["samples"] >= min(lengths.min(), lengths.max() / 100)]
-    levels = list(study.runs.groupby("noise", sort=False, dropna=False))
+    levels = list(iter(study.runs.groupby("noise", sort=False, dropna=False)))  # pandas 2 cannot count NaN groups.
     axes, entries = panels(ax, 1, (4.0 + 2.0 / len(levels), 3.0), len(levels)), {}
     for panel, (level, runs) in zip(axes, levels, strict=True):
         for name, own in runs.groupby("identifier", sort=False):
