@@ -23,6 +23,7 @@ from .uncertainty import chance_gain, inverted, sandwich
 
 _MOST_HISTORY = 2000
 _MANY_CELLS = 8
+_KINK = 8.0
 
 
 class Conclusion:
@@ -39,13 +40,15 @@ class Conclusion:
         self.notes: list[str] = []
         self.faults: list[str] = []
         """The reasons, if any, why the fit did not work."""
+        self._inflation = 1.0
+        """How many times the residual's colour multiplies the variances."""
         self.moving = active & ~problem.mask(settled)
-        for slots in problem.criterion.noise_numerators:
+        for slots in problem.inside:
             if pole_radius(np.nan_to_num(theta[slots])) > 1 - 1e-9:
                 self.moving &= ~np.isin(problem.variables, slots)
                 self.notes.append(
-                    f"The noise {block_of(problem.names[slots[0]])!r} has a zero on the unit circle, which is its "
-                    "bound. The data may have been differenced, or the order of ma may be too high."
+                    f"{problem.names[slots[0]].removesuffix('[0]')} has a root on the unit circle, which is its bound. "
+                    "Its order may be higher than the data needs."
                 )
         descent = Descent(problem, theta, self.moving)
         self.cost = float(descent.cost[0])
@@ -85,8 +88,7 @@ class Conclusion:
             step = getattr(block, "step", None) or np.median(np.diff(getattr(block, "thresholds", ())))
             blurred[problem.graph.layout.slots[f"{noise}.std"]] = step / math.sqrt(12)
         self._find_covariance(problem.evaluate(blurred[None]).hessian[0], trusted=True)
-        unseen = problem.mask([name for name in values if block_of(name) in prediction.noises])
-        self.covariance[unseen], self.covariance[:, unseen] = math.nan, math.nan
+        self.forget_errors(problem.mask([name for name in values if block_of(name) in prediction.noises]))
         self.notes.append(
             "The noise is too small to see between the sensor's steps, so its size is unknown. The standard errors "
             "are those that the rounding would give, and err on the large side."
@@ -95,13 +97,21 @@ class Conclusion:
     def _find_covariance(self, hessian: Array, trusted: bool) -> None:
         problem, information = self.problem, inverted(hessian, self.active)
         covariance = information.inverse if trusted else sandwich(problem, self.theta, information.inverse)
+        told = np.diag(information.inverse) * ~problem.is_state > 0
+        if not trusted and told.any():
+            self._inflation = float(np.median(np.diag(covariance)[told] / np.diag(information.inverse)[told]))
         if problem.criterion.profiled:
             covariance = covariance * (self.count / max(self.count - int(self.active.sum()), 1))
         lost = information.unidentifiable
-        self.covariance = np.where(lost[:, None] | lost, math.nan, covariance)
+        self.covariance = covariance.copy()
+        self.forget_errors(lost)
         self.notes += open_combinations(problem, self.theta, self.active, information)
         if (lost | ~self.active)[~problem.is_state].all() and (self.active & ~problem.is_state).any():
             self.faults.append("The data determines none of the parameters.")
+
+    def forget_errors(self, variables: Mask) -> None:
+        """Mark these as not determined by the data."""
+        self.covariance[variables], self.covariance[:, variables] = math.nan, math.nan
 
     def _noise_level_agrees(self) -> bool:
         """A `std` that was given, and is wrong, would make every plain standard error wrong with it."""
@@ -135,7 +145,11 @@ class Conclusion:
         with np.errstate(all="ignore"):
             distance = np.nan_to_num(step / np.sqrt(np.diag(self.covariance)), posinf=0.0)
         distance[problem.is_state | (step <= 1e-7 * np.abs(self.theta[problem.variables]))] = 0
-        if distance.max(initial=0.0) > slack and not self.left.negligible:
+        if distance.max(initial=0.0) <= slack or self.left.negligible:
+            return
+        # On a kink, such as a dead time of whole samples, each side promises a gain that the other side takes back.
+        descent.damping[:] = 1e-4
+        if distance.max() > _KINK * slack or descent.run(6, 0.01).cost[0] < self.cost - slack**2 / 8:
             self.faults.append(
                 f"The estimate is not at the optimum: one more Gauss-Newton step would move "
                 f"{problem.names[problem.variables[distance.argmax()]]} by {distance.max():.3g} standard errors."
@@ -153,11 +167,15 @@ class Conclusion:
                 counts = np.unique(readings, return_counts=True)[1]
                 baseline -= float(counts @ np.log(counts / len(readings)))
             else:
-                baseline += len(readings) * (math.log(readings.std() or 1e-300) + HALF_LOG_TWO_PI + 0.5)
-        if baseline - self.cost < chance_gain(max(int((self.active & ~problem.is_state).sum()), 1)):
+                # An initial state can draw a drift, while the response to the inputs is left in the residual.
+                spread = (_detrended(readings) if not self.left.white else readings).std()
+                baseline += len(readings) * (math.log(spread or 1e-300) + HALF_LOG_TWO_PI + 0.5)
+        chance = chance_gain(max(int((self.active & ~problem.is_state).sum()), 1))
+        # A wandering signal resembles any other by chance, but a residual half its size is taken as explained.
+        if baseline - self.cost < max(chance, min(chance * self._inflation, self.count * math.log(2))):
             self.faults.append(
-                f"The model explains no more of {listing(problem.taps.scored)} than a constant does. "
-                "Check the columns, the delay, and that the input moves enough."
+                f"The model explains no more of {listing(problem.taps.scored)} than a straight line does. "
+                "Check the columns, the delay, any drift, and that the input moves enough."
             )
 
     def _check_residuals(self) -> None:
@@ -168,8 +186,10 @@ class Conclusion:
                 if inputs and tap not in self.left.coloured
                 else "is not white, so the model misses part of the plant or of the noise's colour"
             )
-            caveat = ", unless feedback carried it to a tapped input" * (tap in self.left.coloured)
-            self.notes.append(f"The residual of {tap!r} {finding}. The standard errors allow for that{caveat}.")
+            self.notes.append(
+                f"The residual of {tap!r} {finding}. The standard errors allow for the scatter from that, but not "
+                "for the bias from a wrong structure or from feedback."
+            )
 
     def fit(self, identifier: str, pins: Pins, history: Record, notes: Sequence[str] = ()) -> Fit:
         """`history` has a column for each parameter, against time or iteration."""
@@ -208,3 +228,8 @@ class Conclusion:
             history=history[:: -(-history.samples // _MOST_HISTORY) or 1],
             experiments=problem.experiments,
         )
+
+
+def _detrended(values: Array) -> Array:
+    time = np.linspace(-1, 1, len(values))
+    return values - time * (time @ values) / (time @ time)

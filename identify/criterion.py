@@ -8,6 +8,7 @@ import numpy as np
 
 from ..blocks import ARMANoise, Free
 from ..blocks.errors import BlockidError
+from ..blocks.limits import Band
 from ..blocks.parameters import Value, all_known
 from ..graph import SignalGraph
 from ..graph.compiler import Expr, Kernel, Program, compile_program
@@ -124,6 +125,17 @@ class Criterion:
             if all(isinstance(entry, Free) or entry == 0 for entry in block.ma[1:])
         ]
 
+    @cached_property
+    def limit_pairs(self) -> list[tuple[int, int, float]]:
+        """For each block with two limits: the slots of a free one and of the other, and on which side it belongs."""
+        slots, pairs = self.graph.layout.slots, []
+        for key, block in self.graph.wiring.blocks.items():
+            if isinstance(block, Band) and None not in (block.lower, block.upper):
+                lower, upper = slots[f"{key}.lower"], slots[f"{key}.upper"]
+                if isinstance(block.lower, Free) or isinstance(block.upper, Free):
+                    pairs.append((lower, upper, -1.0) if isinstance(block.lower, Free) else (upper, lower, 1.0))
+        return pairs
+
     def program(self, **results: Sequence[Value]) -> Program:
         """The predictor's step with these outputs, totals or derivatives."""
         step = self.prediction
@@ -141,6 +153,12 @@ class Criterion:
             totals = costs = [sum(x.cost for x in terms)]
             rows = [[row for x in terms for row in x.rows if isinstance(row, Expr)] or [0.0]]
         return compile_program(self.program(totals=totals, lanes=self.lanes, gradients=costs, grams=rows))
+
+    @cached_property
+    def sensitivity_kernel(self) -> Kernel:
+        """Records each sensor's residual, and its derivatives."""
+        residuals = [term(observation, self.loss).residual for observation in self.prediction.observations]
+        return compile_program(self.program(outputs=residuals, lanes=self.lanes, jacobians=residuals))
 
     def recorder(self, signals: tuple[str, ...]) -> Kernel:
         """The kernel that records these signals, and then each sensor's residual."""

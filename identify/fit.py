@@ -10,7 +10,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..blocks import limits
 from ..blocks.errors import BlockidError, suggestion
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
@@ -80,12 +79,7 @@ class Fit(Storable, kind="fit"):
     @cached_property
     def _estimates(self) -> Values:
         names = [name for name in self.model.layout.unknown_names() if math.isfinite(self.values.get(name, math.nan))]
-        values = {name: self.values[name] for name in names}
-        for key, block in self.model.wiring.blocks.items():
-            if isinstance(block, limits.Band) and f"{key}.lower" in values and f"{key}.upper" in self.values:
-                # A lower limit that has passed the upper one acts as if they met, and the block would refuse it.
-                values[f"{key}.lower"] = min(values[f"{key}.lower"], self.values[f"{key}.upper"])
-        return values
+        return {name: self.values[name] for name in names}
 
     @cached_property
     def graph(self) -> SignalGraph:

@@ -23,8 +23,12 @@ def open_combinations(problem: Problem, theta: Array, active: Mask, information:
     notes = []
     for group in (sorted(group) for group in nx.connected_components(links) if lost[min(group)]):
         names = [problem.names[problem.variables[index]] for index in group]
+        if len(names) == 1 and names[0].endswith(".std") and not theta[problem.variables[group[0]]]:
+            continue
         finding = _finding(names, group, projector, information, theta[problem.variables])
-        if structural[group].any():
+        if len(names) == 1 and names[0].endswith((".lower", ".upper")):
+            notes.append(f"Poor excitation: the signal never passes {names[0]}. Use a larger input.")
+        elif structural[group].any():
             notes.append(f"Not identifiable: {finding}, whatever the input. Fix one of them, or tap another signal.")
         else:
             notes.append(f"Poor excitation: with this input, {finding}. Use one with more levels and frequencies.")

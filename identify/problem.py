@@ -67,6 +67,8 @@ class Problem:
         gaps = any(np.isnan(x.signals[tap]).any() for x in experiments for tap in taps.scored)
         settings = (taps.sensors, dt, gaps, loss, self.held, rough)
         self.criterion = graph.derived(("criterion", *settings), lambda: Criterion(graph, *settings))
+        self.inside = self.criterion.noise_numerators
+        """The slots of each polynomial whose roots must stay within the unit circle."""
         self._use(experiments)
 
     def _use(self, experiments: Sequence[Experiment]) -> None:
@@ -99,6 +101,12 @@ class Problem:
         other.skip = skip
         return other
 
+    def keeping_stable(self, keys: Collection[str]) -> "Problem":
+        """The same problem, where the poles of these transfer functions cannot leave the unit circle."""
+        other, slots = copy.copy(self), self.graph.layout.slots
+        other.inside = [*self.inside, *([slots[f"{x}.a[{i}]"] for i in range(len(self.graph[x].a))] for x in keys)]
+        return other
+
     def changed(self, graph: SignalGraph, held: Collection[str] = (), rough: bool = False) -> "Problem":
         """A variant of the model on the same data."""
         return Problem(self.taps, self.experiments, self.dt, self.loss, graph, held, rough)
@@ -112,13 +120,16 @@ class Problem:
         return self.confined(theta)
 
     def confined(self, thetas: Array) -> Array:
-        """These estimates within their bounds, and with no zero of a noise outside the unit circle.
+        """These estimates within their bounds, with each lower limit below its upper one, and the `inside` roots in.
 
-        Such a zero makes the predictor unstable, which an initial state can hide, at a cost too low to be true.
+        A noise's zero outside makes the predictor unstable. An initial state can hide that, at a falsely low cost.
         """
         thetas = thetas.copy()
-        for slots in self.criterion.noise_numerators:
+        for slots in self.inside:
             thetas[..., slots] = pulled_in(thetas[..., slots], 1.0)
+        for free, other, side in self.criterion.limit_pairs:
+            crossed = side * (thetas[..., other] - thetas[..., free]) >= 0
+            thetas[..., free] = np.where(crossed, np.nextafter(thetas[..., other], side * math.inf), thetas[..., free])
         return np.minimum(np.maximum(thetas, self._bounds[0]), self._bounds[1])  # type: ignore[no-any-return]
 
     def values(self, theta: Array) -> Values:

@@ -18,4 +18,4 @@ def pulled_in(polynomials: Array, radius: float) -> Array:
     powers = np.arange(polynomials.shape[-1])
     if not (np.abs(polynomials[..., 1:]) @ radius ** -powers[1:] > np.abs(polynomials[..., 0])).any():
         return polynomials
-    return polynomials * (radius / np.maximum(pole_radius(polynomials), radius))[..., None] ** powers  # type: ignore[no-any-return]
+    return polynomials * (radius / np.maximum(pole_radius(polynomials), radius))[..., None] ** powers

@@ -74,9 +74,12 @@ class Taps:
             pending += fresh
         return {wiring.producers[signal] for signal in signals}
 
-    def _arrange(self, blocks: dict[str, Block], unreached: Collection[str]) -> None:
+    def _arrange(self, blocks: dict[str, Block], unreached: Collection[str], opened: bool = False) -> None:
         feeds = _cut(blocks, self.driving)
         self.sensors = tuple(self._add_sensor(blocks, tap, tap in unreached) for tap in self.scored)
+        measured = {x.tap: x.reading for x in self.sensors if opened and x.own_noise and x.kind == "exact"}
+        for key in blocks.keys() - measured.values() if measured else ():
+            blocks[key] = blocks[key](*(measured.get(wire, wire) for wire in blocks[key].inputs))
         whole = SignalGraph.of_parts(blocks, self.model.dt)
         self.feeds = {key: tap for tap, key in feeds.items()}
         """The tap that feeds each input of `graph`."""
@@ -145,6 +148,11 @@ class Taps:
         """Both `whitened` and `with_loops_closed`: the model runs on the outside inputs alone."""
         return self._rearranged(self._silent_blocks(), self._outside(), self.scored)
 
+    def with_loops_opened(self) -> "Taps":
+        """The same taps, where other blocks see each reading instead of the simulated signal."""
+        unreached = [sensor.tap for sensor in self.sensors if sensor.own_noise]
+        return self._rearranged(dict(self.model.wiring.blocks), self.driving, unreached, opened=True)
+
     def _silent_blocks(self) -> dict[str, Block]:
         return {key: Constant(0.0) if x.source == "noise" else x for key, x in self.model.wiring.blocks.items()}
 
@@ -152,11 +160,13 @@ class Taps:
         """The driving taps that no blocks compute from the other taps."""
         return [tap for tap in self.driving if any(self.model.wiring.blocks[key].source for key in self._cone(tap))]
 
-    def _rearranged(self, blocks: dict[str, Block], driving: list[str], unreached: Collection[str]) -> "Taps":
+    def _rearranged(
+        self, blocks: dict[str, Block], driving: list[str], unreached: Collection[str], opened: bool = False
+    ) -> "Taps":
         other = object.__new__(Taps)
         other.__dict__ |= {name: value for name, value in self.__dict__.items() if name != "auxiliary"}
         other.driving = driving
-        other._arrange(blocks, unreached)
+        other._arrange(blocks, unreached, opened)
         return other
 
     @cached_property
@@ -197,7 +207,7 @@ def _columns(model: SignalGraph, taps: TapNames) -> dict[str, str]:
 
 def _has_no_stable_inverse(block: Block) -> bool:
     """Whether this is a noise whose draws cannot be worked out from its past, because of a known zero."""
-    return isinstance(block, ARMANoise) and all_known(block.ma) and pole_radius(np.array(block.ma)) > 1
+    return isinstance(block, ARMANoise) and all_known(block.ma) and bool(pole_radius(np.array(block.ma)) > 1)
 
 
 def _drives(cone: list[Block]) -> bool:

@@ -18,10 +18,10 @@ from .descent import Descent
 from .estimator import Estimator, Identifier
 from .experiments import Experiment, prepare
 from .fit import Fit
-from .pem import PEM
 from .predictor import invert
 from .problem import Evaluation, Problem
 from .recursive.verdict import judgement
+from .solver import Solver
 from .start.stages import behind_jumps
 from .taps import TapNames, Taps
 
@@ -54,7 +54,7 @@ class ThreeStep(Identifier):
         taps, experiments, dt = prepare(taps, data)
         periods = [self._period(taps, experiment) for experiment in experiments]
         heads = [x[: max(_START_SAMPLES, _LEAST_PERIODS * n)] for x, n in zip(experiments, periods, strict=True)]
-        start = PEM(progress=False).solve(Problem(taps, heads, dt))
+        start = Solver().solve(Problem(taps, heads, dt))
         problem, path = start.problem.on(experiments), [start.theta]
         moving = start.active & ~problem.is_state & ~problem.mask(behind_jumps(problem))
         theta = Descent(_Phases(problem, periods), start.theta, moving).run(_STEPS, 1e-4, path.append).best

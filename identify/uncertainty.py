@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..graph.compiler import Array
+from .correlation import lagged_products
 from .problem import Mask, Problem
 
 _RANK_TOLERANCE = 2e-14
 """Relative to the largest eigenvalue of the scaled Hessian. Rounding puts true zeros at a few 1e-16."""
 _INVOLVED = 1e-3
-_PIECES = 160
+_PIECES, _HIGHEST_ORDER = 160, 8
+_SHORT_RECORD = 200_000
+"""In samples times variables."""
 
 
 @dataclass
@@ -65,7 +68,37 @@ def sandwich(problem: Problem, theta: Array, inverse: Array) -> Array:
         cross = moves[lag:].T @ moves[:-lag]
         covariance += (1 - lag / window) * (cross + cross.T)
     covariance /= max(1 - 2 * window / count, 0.5)
+    if problem.criterion.profiled and len(problem.experiments) == 1 and problem.samples * len(inverse) < _SHORT_RECORD:
+        modelled = inverse @ _gradient_variance(problem, theta) @ inverse
+        with np.errstate(all="ignore"):
+            widening = np.sqrt(np.fmax(np.nan_to_num(np.diag(modelled) / np.diag(covariance), posinf=1.0), 1.0))
+        covariance *= np.outer(widening, widening)
     return covariance + np.diag(np.maximum(np.diag(inverse) - np.diag(covariance), 0.0))  # type: ignore[no-any-return]
+
+
+def _gradient_variance(problem: Problem, theta: Array) -> Array:
+    """J' Cov(e) J / var(e)^2, where each residual e is autoregressive.
+
+    A fit takes the noise out of the very motions that it rests on. Where those are few and slow, as in a step
+    test, the gradients then look too quiet, and a model of the residual's spectrum fills in what was taken.
+    """
+    (frame,) = problem.frames(problem.criterion.sensitivity_kernel, theta[None], 0, [0, problem.samples])
+    variance = np.zeros((len(problem.variables),) * 2)
+    for errors, slopes in zip(
+        frame.outputs[:, 0, problem.skip :], frame.jacobians[:, 0, :, problem.skip :], strict=True
+    ):
+        scored = np.flatnonzero(errors)
+        if len(scored) < 30:
+            continue
+        errors, slopes, count = errors[scored], slopes[:, scored], len(scored)
+        lags = np.arange(min(count // 25, _HIGHEST_ORDER) + 1)
+        products = lagged_products(errors, errors, lags[-1]) / count
+        weights = np.linalg.lstsq(products[np.abs(lags[:, None] - lags)], lags == 0, rcond=None)[0]
+        spectrum = weights[0] / np.abs(np.fft.fft(weights, 2 * count)) ** 2
+        spectra = np.fft.fft(slopes, 2 * count)
+        taken = min(len(slopes) * spectrum[0] / products[0] / count, 0.4)
+        variance += ((spectra * spectrum) @ spectra.conj().T).real / (2 * count * products[0] ** 2 * (1 - taken) ** 2)
+    return variance
 
 
 def chance_gain(count: int) -> float:

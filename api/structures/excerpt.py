@@ -46,3 +46,8 @@ def busy_frequencies(records: Sequence[Record], count: int = 48) -> Array:
         power = np.cumsum(np.abs(np.fft.rfft(centred)[1:]) ** 2)
         chosen.append(np.interp(shares * power[-1], power, grid))
     return np.concatenate(chosen)
+
+
+def after_steady_state(record: Record, calm: int) -> Record:
+    """The record twice as long, with the level of its first `calm` samples held before it."""
+    return Record({name: np.r_[np.full(len(x), np.nanmean(x[:calm])), x] for name, x in record.items()}, record.dt)

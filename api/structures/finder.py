@@ -14,8 +14,9 @@ from ..identify.parallel import worker_count
 from ..identify.pem import PEM
 from ..identify.progress import Progress
 from ..identify.ranking import Ranking, fitted, split
+from ..identify.step_test import calm_samples
 from ..identify.taps import Taps
-from .excerpt import busy_frequencies, liveliest
+from .excerpt import after_steady_state, busy_frequencies, liveliest
 from .plans import first_plans
 from .rig import Rig
 from .rounds import Rounds
@@ -64,7 +65,12 @@ def search(
         whole_number(max_noise_order, "max_noise_order", 0, 10),
     ).supported_by(readings)
     rig = Rig.of(training, [*inputs, output])
-    part = liveliest(training, whole_number(max_samples, "max_samples", 100, 2**62) + max(delays))
+    explored = training
+    if all(calms := [calm_samples([x[name] for name in inputs], [x[output]]) for x in training]):
+        # One step shows no curve, and a free initial state or a noise model would imitate its response.
+        kinds, limits = ["linear"] if "linear" in kinds else kinds, replace(limits, noise=0)
+        explored = [after_steady_state(x, calm) for x, calm in zip(training, calms, strict=True)]
+    part = liveliest(explored, whole_number(max_samples, "max_samples", 100, 2**62) + max(delays))
     skip = min(max(delays), min(x.samples for x in part) // 2)
     bench = Bench(rig, part, limits, method.loss, skip, busy_frequencies(part))
     plans = first_plans(kinds, delays, limits)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...blocks import ARMANoise, Block, Gain, Polynomial, Quantizer, StateSpace, Sum, TransferFunction
+from ...blocks.continuous import ContinuousSystem
 from ...blocks.curves import Curve
 from ...graph.compiler import Array
 from ...graph.wiring import signal_names
@@ -91,7 +92,7 @@ class Candidates:
                 for entry, slot in [*place.slots.items(), *states]:
                     theta[slot] = entries.get(entry, theta[slot])
                 sizes[row] = math.nan if "exact" in entries else around.size
-                if isinstance(block, TransferFunction | ARMANoise):
+                if isinstance(block, TransferFunction | ARMANoise | ContinuousSystem):
                     stiffness[row, [slot for _, slot in states]] = _state_stiffness(block, states, around)
             thetas = self._whole.confined(thetas)
             if place.gains and block.inputs:
@@ -229,6 +230,8 @@ class Candidates:
 
 
 def _state_stiffness(block: Block, states: list[tuple[str, int]], around: Surroundings) -> list[float]:
-    """A filter's initial state counts only times its coefficients, and would run off while those are small."""
+    """A past value counts only times a coefficient or a dead time, and would run off while that is small."""
     sizes = block.rescaled_state([1.0] * block.state_size(around.dt), np.abs(around.signal).max() / 3, around.size)
-    return [1 / (sizes[int(entry.split()[1])] ** 2 + 1e-300) for entry, _ in states]
+    first = block.order() if isinstance(block, ContinuousSystem) else 0
+    indices = [int(entry.split()[1]) for entry, _ in states]
+    return [(index >= first) / (sizes[index] ** 2 + 1e-300) for index in indices]

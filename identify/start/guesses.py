@@ -187,7 +187,10 @@ def _(block: Band, around: Surroundings) -> Entries:
     shares = [around.log_uniform(*typical), 1 - around.log_uniform(*typical)]
     if not around.plain and around.random.random() < 0.3:
         shares = sorted(around.random.random(2))
-    return dict(zip(("lower", "upper"), np.quantile(around.signal, shares).tolist(), strict=True))
+    # On a signal with few levels the quantiles would be the levels themselves, where a limit does nothing.
+    evenly = around.signal.min() + np.ptp(around.signal) * np.array(shares)
+    limits = 0.85 * np.quantile(around.signal, shares) + 0.15 * evenly
+    return dict(zip(("lower", "upper"), limits.tolist(), strict=True))
 
 
 @guess.register(Stribeck)

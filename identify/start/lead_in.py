@@ -14,10 +14,14 @@ def has_operating_point(problem: Problem) -> bool:
 
 def led_in(problem: Problem, thetas: Array) -> Array:
     """Each estimate with the states that a run backwards through each experiment ends in."""
+    return states_after(problem.on([experiment.reversed() for experiment in problem.experiments]), thetas)
+
+
+def states_after(problem: Problem, thetas: Array) -> Array:
+    """Each estimate with its initial states replaced by those that its experiments end in."""
     criterion, thetas = problem.criterion, thetas.copy()
-    mirrored = problem.on([experiment.reversed() for experiment in problem.experiments])
-    for number, experiment in enumerate(mirrored.experiments):
-        (frame,) = mirrored.frames(criterion.recorder(()), thetas, number, [0, experiment.samples])
+    for number, experiment in enumerate(problem.experiments):
+        (frame,) = problem.frames(criterion.recorder(()), thetas, number, [0, experiment.samples])
         slots = problem.slots + number * len(criterion.initial_names) + criterion.initial_owners
         states = frame.states[:, criterion.initial_entries]
         # Of a history that counts as one value, the newest entry is written last.

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...graph.compiler import Array
 from ..correlation import Leftovers, leftovers
+from ..criterion import STATES
 from ..descent import Descent
 from ..problem import Mask, Problem
 from ..progress import Progress
@@ -113,7 +114,7 @@ def short_stretch(problem: Problem) -> tuple[Problem, bool]:
     signals += [experiment.signals[problem.taps.feeds[key]] for key in problem.graph.inputs]
     sizes = [signal.std() for signal in signals]
     while 2 * length < problem.samples:
-        for first in range(0, problem.samples - length, length):
+        for first in range(0, 1 if STATES in problem.held else problem.samples - length, length):
             if all(x[first : first + length].std() >= 0.75 * size for x, size in zip(signals, sizes, strict=True)):
                 return problem.on([experiment[first : first + length]]), first == 0
         length *= 2

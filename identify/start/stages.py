@@ -13,7 +13,6 @@ from ...blocks.curves import Curve
 from ...graph import SignalGraph
 from ...graph.compiler import Array
 from ...graph.wiring import signal_names
-from ..criterion import STATES
 from ..descent import Descent
 from ..gauge import normalise, numeric
 from ..predictor import Inversion, invert
@@ -27,8 +26,6 @@ from .scenery import usual_size
 from .search import search
 
 _COARSE_KNOTS = 6
-_MOST_SEARCHED_STATES = 32
-"""Each initial state costs as much as a parameter. More than these wait for the last descent."""
 _HALVINGS = 10
 _GRID_STAGE, _FREE_STAGE = 5, 7
 """After how many halvings of the width the features beside a jump are looked for, and then set free."""
@@ -80,11 +77,10 @@ def _relaxed(problem: Problem, coarse: bool) -> Problem:
         return (graph.replace(coarser) if fine else graph), widths
 
     graph, widths = taps.graph.derived(("relaxed", taps.sensors, coarse), build)
-    at_rest = {STATES} if len(problem.criterion.initial_names) > _MOST_SEARCHED_STATES else set()
-    if graph is problem.graph and isinstance(prediction, Inversion) and not at_rest:
+    if graph is problem.graph and isinstance(prediction, Inversion):
         return problem
     held = {name for name in problem.held if not isinstance(graph.wiring.blocks.get(block_of(name)), Curve)}
-    return Problem(taps, problem.experiments, problem.dt, problem.loss, graph, held | widths | at_rest, rough=True)
+    return Problem(taps, problem.experiments, problem.dt, problem.loss, graph, held | widths, rough=True)
 
 
 def _improved(problem: Problem, values: Values, active: Mask, steps: int = 25) -> Values:

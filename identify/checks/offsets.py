@@ -2,17 +2,31 @@
 
 import numpy as np
 
-from ..blocks import Constant, Free, Sum
-from ..graph import SignalGraph
-from ..graph.compiler import Array
-from .conclusion import Conclusion
-from .gauge import offset_entry
-from .problem import Problem, Values
-from .taps import Taps
+from ...blocks import Constant, Free, Sum
+from ...graph import SignalGraph
+from ..conclusion import Conclusion
+from ..criterion import STATES
+from ..gauge import offset_entry
+from ..problem import Problem, Values
+from ..solver import Solution, Solver
+from ..taps import Taps
+from .rivals import better
+from .steady import with_steady_start
 
 _DECISIVE = 15.0
 """A gain in log-likelihood that one more unknown never makes by chance."""
 _SMALL_MEAN = 0.1
+
+
+def with_offset_checked(solution: Solution, solver: Solver) -> Solution:
+    """The solution with a fault if it lacks an offset, or the better one that the search for an offset came upon."""
+    if not (widened := with_offsets(solution.conclusion)):
+        return solution
+    rival = with_steady_start(solver.solve(widened), solver)
+    if missed_offset(solution.conclusion, rival):
+        solution = better(solution, solver.polished(solution.problem, _bare_values(rival)), margin=0)
+    solution.conclusion.faults[:0] = missed_offset(solution.conclusion, rival)
+    return solution
 
 
 def with_offsets(conclusion: Conclusion) -> Problem | None:
@@ -28,7 +42,9 @@ def with_offsets(conclusion: Conclusion) -> Problem | None:
         bare, offset = f"{signal}[bare]", f"{signal}[offset]"
         blocks |= {bare: blocks[signal], offset: Constant(Free()), signal: Sum("++")(bare, offset)}
     model = SignalGraph.of_parts(blocks, taps.model.dt)
-    widened = Problem(taps.with_model(model), problem.experiments, problem.dt, problem.loss)
+    widened = Problem(
+        taps.with_model(model), problem.experiments, problem.dt, problem.loss, held=problem.held & {STATES}
+    )
     return widened if len(widened.variables) < conclusion.count else None
 
 
@@ -38,21 +54,21 @@ def _analog(taps: Taps) -> dict[str, str]:
     return {tap: x for tap, x in signals.items() if x in taps.model.wiring.blocks and x not in taps.model.inputs}
 
 
-def bare_values(widened: Problem, theta: Array) -> Values:
+def _bare_values(rival: Solution) -> Values:
     """An estimate of the problem with offsets, under the names of the problem without."""
-    return {name.replace("[bare]", ""): value for name, value in widened.values(theta).items()}
+    return {name.replace("[bare]", ""): value for name, value in rival.values.items()}
 
 
-def missed_offset(conclusion: Conclusion, widened: Problem, theta: Array) -> list[str]:
+def missed_offset(conclusion: Conclusion, rival: Solution) -> list[str]:
     """A fault if the estimate with offsets both fits far better and differs."""
-    problem, better = conclusion.problem, bare_values(widened, theta)
-    gain = conclusion.cost - widened.evaluate(theta[None]).cost[0]
+    problem, after = conclusion.problem, _bare_values(rival)
+    gain = conclusion.cost - rival.conclusion.cost
     before = conclusion.theta[problem.variables]
-    moves = np.abs([better.get(problem.names[slot], x) - x for slot, x in zip(problem.variables, before, strict=True)])
+    moves = np.abs([after.get(problem.names[slot], x) - x for slot, x in zip(problem.variables, before, strict=True)])
     matters = (moves > 2 * np.sqrt(np.diag(conclusion.covariance))) & (moves > 0.01 * np.abs(before))
     if not gain > _DECISIVE or not (matters[~problem.is_state].any() or gain > conclusion.count / 2):
         return []
-    found = " and ".join(f"{better[f'{x}[offset].value']:.4g} at {tap!r}" for tap, x in _analog(problem.taps).items())
+    found = " and ".join(f"{after[f'{x}[offset].value']:.4g} at {tap!r}" for tap, x in _analog(problem.taps).items())
     return [
         f"The data has an offset that the model lacks (about {found}), which distorts the estimates. "
         "Add a Constant(Free()) there with a Sum, or subtract the operating point."

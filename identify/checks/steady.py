@@ -1,0 +1,88 @@
+"""The check for a single step from a steady state.
+
+A free initial state can then mend the model's errors: its transient imitates part of the step response, and
+the gain comes out wrong. The cure is to start the model long before the record, under the first inputs.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..experiments import Experiment
+from ..fit import Fit
+from ..problem import Problem
+from ..solver import Solution, Solver
+from ..start.lead_in import states_after
+from ..step_test import CALM_READING, calm_samples
+
+_DRIFT = 0.05
+"""A model that would move this share of the range under the first inputs contradicts a steady start."""
+_MOST_LOSS = math.log(5)
+"""For each reading. If a steady start makes the residual five times as large, the start was not steady."""
+_LONGEST_LEAD_IN = 100_000
+
+
+def with_steady_start(solution: Solution, solver: Solver) -> Solution:
+    """The solution from a steady state, if the record is a step test and the fitted initial state is not steady."""
+    problem, conclusion = solution.problem, solution.conclusion
+    at_rest = not (problem.skip or (solution.active & problem.is_state).any())
+    if solver.initial != "auto" or at_rest or conclusion.left.negligible:
+        return solution
+    if any(sensor.kind != "exact" for sensor in problem.sensors) or not math.isfinite(conclusion.cost):
+        return solution
+    if not all(_is_step_test(solution, x) for x in problem.experiments) or not (problem.skip or _would_drift(solution)):
+        return solution
+    longer = [_after_lead_in(x, problem.taps.scored) for x in problem.experiments]
+    rival = replace(solver, initial="rest", effort=max(solver.effort, 1.0)).solve(
+        Problem(problem.taps, longer, problem.dt, problem.loss)
+    )
+    if not rival.conclusion.cost / rival.conclusion.count < conclusion.cost / conclusion.count + _MOST_LOSS:
+        return solution
+    rival.conclusion.notes.insert(0, "The record is a step from a calm start, so the model starts in its steady state.")
+    return rival
+
+
+def without_lead_in(fit: Fit, experiments: Sequence[Experiment]) -> Fit:
+    """The same fit on the records as they were measured, from the states that the lead-ins end in."""
+    problem = Problem(fit.taps, [_held(x, _lead_in_length(x)) for x in experiments], fit.dt)
+    theta = states_after(problem, np.nan_to_num(problem.vector(fit.values))[None])[0]
+    states = {name: theta[index] for index, name in enumerate(problem.names) if index >= problem.slots}
+    return replace(fit, experiments=list(experiments), values=fit.values | {k: float(x) for k, x in states.items()})
+
+
+def _is_step_test(solution: Solution, experiment: Experiment) -> bool:
+    taps, left = solution.problem.taps, solution.conclusion.left
+    inputs = [experiment.signals[tap] for tap in taps.feeds.values() if tap in taps.model.inputs]
+    # Where the noise is white its size is known, and a slighter movement shows.
+    allowed = min(CALM_READING, 3 * left.share) if left.white and left.share else CALM_READING
+    return calm_samples(inputs, [experiment.signals[tap] for tap in taps.scored], allowed) > 0
+
+
+def _would_drift(solution: Solution) -> bool:
+    problem = solution.problem
+    held = Problem(problem.taps.whitened(), [_held(x, x.samples) for x in problem.experiments], problem.dt)
+    errors = held.residuals(np.nan_to_num(held.vector(solution.values), nan=1.0))
+    return any(
+        not np.ptp(error) <= _DRIFT * np.ptp(readings)
+        for rows in errors
+        for error, readings in zip(rows, problem.readings, strict=True)
+    )
+
+
+def _lead_in_length(experiment: Experiment) -> int:
+    return min(3 * experiment.samples, _LONGEST_LEAD_IN)
+
+
+def _held(experiment: Experiment, samples: int) -> Experiment:
+    """Each signal kept at its first value."""
+    return Experiment({tap: np.full(samples, x[~np.isnan(x)][0]) for tap, x in experiment.signals.items()}, {}, samples)
+
+
+def _after_lead_in(experiment: Experiment, scored: Sequence[str]) -> Experiment:
+    length = _lead_in_length(experiment)
+    signals = {
+        tap: np.r_[np.full(length, np.nan if tap in scored else x[0]), x] for tap, x in experiment.signals.items()
+    }
+    return Experiment(signals, {}, length + experiment.samples)
