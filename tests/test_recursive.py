@@ -199,3 +199,12 @@ def test_the_default_does_not_walk_away_from_a_good_start():
     truth = unselected_plant(14)
     estimator = updated(bi.InternalIteration(), s_model(), UQ, s_data(14, 20_000, truth))
     assert error(picked(estimator.params, S_NAMES), truth) < 15
+
+
+def test_rls_places_the_knots_of_a_curve_from_its_warm_up():
+    u = U[:2000]
+    y = np.convolve(np.tanh(2 * u), 0.8 ** np.arange(200))[:1999]
+    model = plants.hammerstein_car(bi.Spline.unknown(knots=10), b=1, a=1)
+    fit = bi.RLS().attach(model, UY).fit({"u": u, "y": np.r_[0, y] + 0.01 * U[2000:4000]})
+    assert fit.params["y.a[1]"] == pytest.approx(-0.8, abs=0.005)
+    assert fit.compare().fit_percent > 95
