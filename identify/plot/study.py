@@ -111,5 +111,5 @@ def _colours(study: Study) -> dict[str, str]:
 
 
 def _chosen(frame: Any, **values: Any) -> Any:
-    """`isin` finds NaN too, which stands for a plant with no one noise level."""
-    return frame[np.all([frame[column].isin([value]) for column, value in values.items()], axis=0)]
+    """The rows with these values. NaN is one too, and stands for a plant with no one noise level."""
+    return frame[np.all([frame[name].eq(x) if x == x else frame[name].isna() for name, x in values.items()], axis=0)]
