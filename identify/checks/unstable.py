@@ -1,5 +1,8 @@
 """The checks for a plant that is unstable, and for a model that is so needlessly."""
 
+from functools import reduce
+from operator import or_
+
 import numpy as np
 
 from ...blocks import Free, TransferFunction
@@ -16,6 +19,7 @@ from ..uncertainty import chance_gain
 from .rivals import better, is_doubtful
 
 _ORDER, _SAMPLES, _MOST_STATES = 12, 5000, 16
+_BESIDE = 0.1
 
 
 def with_unstable_blocks(solution: Solution, solver: Solver) -> Solution:
@@ -47,9 +51,10 @@ def _looking_unstable(solution: Solution) -> list[str]:
 
 
 def with_needless_instability_removed(solution: Solution, solver: Solver) -> Solution:
-    """The best stable model, if it is as good but for chance. Otherwise a note names the unstable blocks.
+    """The best stable model, if each unstable pole has a zero beside it and the loss is within chance.
 
     A model of too high an order fits noise with a pole and a zero that nearly cancel, on either side of the circle.
+    A note names the blocks that stay unstable.
     """
     problem, values = solution.problem, solution.values
     longest = max(experiment.samples for experiment in problem.experiments)
@@ -61,12 +66,11 @@ def with_needless_instability_removed(solution: Solution, solver: Solver) -> Sol
     ]
     if not keys or not np.isfinite(solution.conclusion.cost):
         return solution
-    for key in keys:
-        values = values | _without_unstable_poles(key, problem.graph[key], values)
-    rival = solver.polished(problem.keeping_stable(keys), values)
-    exact = solution.conclusion.left.negligible and rival.conclusion.left.negligible
-    if exact or better(rival, solution, 2 * chance_gain(len(problem.variables))) is rival:
-        return rival
+    if all(changes := [_with_unstable_poles_cancelled(key, problem.graph[key], values) for key in keys]):
+        rival = solver.polished(problem.keeping_stable(keys), reduce(or_, changes, values))
+        exact = solution.conclusion.left.negligible and rival.conclusion.left.negligible
+        if exact or better(rival, solution, 2 * chance_gain(len(problem.variables))) is rival:
+            return rival
     solution.conclusion.notes += [f"Block {key!r} is unstable, so a free run of it alone diverges." for key in keys]
     return solution
 
@@ -75,14 +79,14 @@ def _polynomial(values: Values, field: str, length: int) -> Array:
     return np.nan_to_num([values[f"{field}[{index}]"] for index in range(length)])
 
 
-def _without_unstable_poles(key: str, block: TransferFunction, values: Values) -> Values:
-    """Each unstable pole moves to 0, and with it the nearest zero."""
+def _with_unstable_poles_cancelled(key: str, block: TransferFunction, values: Values) -> Values:
+    """The coefficients with each unstable pole and the zero beside it moved to 0; none if a pole has no such zero."""
     a, b = _polynomial(values, f"{key}.a", len(block.a)), _polynomial(values, f"{key}.b", len(block.b))
     delay = int(np.argmax(b != 0))
     poles, zeros = np.roots(a), np.roots(b[delay:])
     for pole in poles[np.abs(poles) > 1]:
-        if len(zeros) and np.abs(zeros - pole).min() < 0.5:
-            zeros[np.abs(zeros - pole).argmin()] = 0
+        if np.abs(zeros - pole).min(initial=np.inf) > _BESIDE:
+            return {}
+        zeros[np.abs(zeros - pole).argmin()] = 0
     poles[np.abs(poles) > 1] = 0
-    numerator = b[delay] * np.atleast_1d(np.poly(zeros)).real
-    return listed(f"{key}.a", a[0] * np.poly(poles).real) | listed(f"{key}.b", numerator, delay)
+    return listed(f"{key}.a", a[0] * np.poly(poles).real) | listed(f"{key}.b", b[delay] * np.poly(zeros).real, delay)
