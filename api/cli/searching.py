@@ -8,6 +8,7 @@ import numpy as np
 from ..blocks import Free
 from ..blocks.errors import BlockidError
 from ..graph import Record
+from ..graph.clock import Signal
 from ..graph.record import select
 from ..identify import PEM, Fit, Identifier, Ranking
 from ..identify.ranking import split
@@ -51,9 +52,9 @@ def _ends_can_judge(records: list[Record], names: list[str]) -> bool:
     return all(_readings(part, name).std() > least[name] for part in (starts, ends) for name in names)
 
 
-def _readings(records: Iterable[Record], name: str) -> np.ndarray:
-    values: np.ndarray = np.concatenate([record[name] for record in records])
-    return values[np.isfinite(values)]
+def _readings(records: Iterable[Record], name: str) -> Signal:
+    values = np.concatenate([record[name] for record in records])
+    return np.compress(np.isfinite(values), values)
 
 
 def _refitted(chosen: Fit, records: list[Record], identifier: PEM) -> Fit:
