@@ -97,12 +97,11 @@ print(json.dumps([bi.__file__, dict(estimator.params)]))
 
 def test_a_new_process_resumes_where_no_cache_can_be_written(tmp_path):
     """Files stand where numba would make its folders, since permissions do not stop every user."""
-    package = tmp_path / "blockid"
+    package, caches = tmp_path / "blockid", shutil.ignore_patterns("__pycache__")
     for part in (bi, bi.blocks, bi.graph, bi.identify, bi.plants):
         target = package.joinpath(*part.__name__.split(".")[1:])
-        shutil.copytree(Path(part.__file__).parent, target, dirs_exist_ok=True)
-    shutil.rmtree(package / "identify/recursive/__pycache__", ignore_errors=True)
-    for blocked in (package / "identify/recursive/__pycache__", tmp_path / "home"):
+        shutil.copytree(Path(part.__file__).parent, target, dirs_exist_ok=True, ignore=caches)
+    for blocked in (package / "identify/recursive/loop/__pycache__", tmp_path / "home"):
         blocked.touch()
     model, taps, data = case(bi.RecursivePEM)
     estimator = updated(bi.RecursivePEM(warmup=128), model, taps, data[:300])

@@ -6,8 +6,7 @@ import numpy as np
 
 from ...graph.compiler import Program, compile_program
 from ..likelihood import term
-from ..pem import Solution
-from .log import columns_of
+from ..solver import Solution
 from .recursion import Recursion
 
 
@@ -24,7 +23,7 @@ def contracts(recursion: Recursion, solution: Solution) -> bool:
     kernel = compile_program(Program(scheme.size, regression.states, regression.updates, lanes=lanes, grams=[rows]))
     gram = np.zeros((2 * size, 2 * size))
     for experiment in solution.problem.experiments:
-        columns, rest = columns_of(scheme.setting.taps, experiment), np.zeros((1, kernel.state_size))
+        columns, rest = scheme.setting.columns.of(experiment), np.zeros((1, kernel.state_size))
         gram += kernel.run(recursion.vector[None], rest, columns, experiment.samples).grams[0, 0]
     theta_by_parameter = [
         [math.prod(recursion.vector[x] for x in product if x != slot) * (slot in product) for slot in slots]

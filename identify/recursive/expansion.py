@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
 
@@ -13,7 +13,8 @@ from ...graph.compiler import Expr, derivatives, is_affine, ordered, rewritten
 
 Product = tuple[int, ...]
 """The slots of the unknowns that multiply a regressor, the one furthest downstream first."""
-Sum = dict[Product, Value]
+Terms = dict[Product, Value]
+"""A sum, as the regressor of each product. That of the empty product is the known part."""
 Part = tuple[Product, Value, Value, int]
 """A product of unknowns, a known factor, and a value as it was some samples ago."""
 
@@ -46,22 +47,21 @@ class Expansion:
     def _trace(self, roots: Sequence[Value]) -> None:
         self._network = dependencies(self.states, self.updates, roots)
         self._network.remove_edges_from(list(self._network.in_edges(self._auxiliary)))
-        sources = [symbol for symbol in self._unknowns if symbol in self._network]
-        self.uncertain = {node for layer in nx.bfs_layers(self._network, sources) for node in layer}
+        self.uncertain = reached_from(self._network, self._unknowns)
         """The values that depend on an unknown."""
 
-    def in_full(self, means: Sequence[Value]) -> list[Sum]:
+    def in_full(self, means: Sequence[Value]) -> list[Terms]:
         """Expand everything, until each regressor is a function of the measured signals alone."""
         self._trace(means)
         return [self._expanded(mean, by_key_terms=False) for mean in means]
 
-    def by_key_terms(self, mean: Value) -> Sum:
+    def by_key_terms(self, mean: Value) -> Terms:
         """Expand each hidden signal once, where it is first met, and let its other occurrences stand."""
         self._trace([mean])
         return self._expanded(mean, by_key_terms=True)
 
-    def _expanded(self, mean: Value, by_key_terms: bool) -> Sum:
-        total: Sum = defaultdict(float)
+    def _expanded(self, mean: Value, by_key_terms: bool) -> Terms:
+        total: Terms = defaultdict(float)
         queue: list[tuple[tuple[int, int], int, Part]] = [((0, 0), 0, ((), 1.0, mean, 0))]
         for number in count(1):
             if not queue:
@@ -119,13 +119,13 @@ class Expansion:
         else:
             yield from ((product + key, factor, x, lag) for key, x in self._affine_terms(value).items())
 
-    def _affine_terms(self, value: Expr) -> Sum:
+    def _affine_terms(self, value: Expr) -> Terms:
         """The terms of a value that is affine in the unknowns and reads no uncertain state; else none."""
         nodes = [node for node in ordered([value]) if node in self.uncertain]
         symbols = [node for node in nodes if node in self._unknowns]
         if any(node.op == "state" for node in nodes) or not is_affine([value], symbols):
             return {}
-        terms: Sum = {(self._unknowns[symbol],): derivatives([value], symbol)[0] for symbol in symbols}
+        terms: Terms = {(self._unknowns[symbol],): derivatives([value], symbol)[0] for symbol in symbols}
         rest = rewritten([value], partial(_at_zero, set(symbols)))[0]
         return terms | ({(): rest} if type(rest) is Expr or rest != 0 else {})
 
@@ -152,3 +152,8 @@ def dependencies(states: Sequence[Expr], updates: Sequence[Value], roots: Sequen
     pairs = [*((x, node) for node in network for x in node.operands), *zip(updates, states, strict=True)]
     network.add_edges_from((source, target) for source, target in pairs if type(source) is Expr)
     return network
+
+
+def reached_from(network: nx.DiGraph, symbols: Iterable[Expr]) -> set[Expr]:
+    """Those of the symbols that are in the network, and all that depends on them."""
+    return {node for layer in nx.bfs_layers(network, [x for x in symbols if x in network]) for node in layer}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -77,6 +77,7 @@ class LeastSquares(GainRule):
     fading: float = 0.0
     """Sample k weighs k to this power, so that what was learnt round a poor estimate fades."""
     annealing: tuple[float, float] | None = None
+    """With (s, n), a quantized tap's noise level is raised by s exp(-k / n) at sample k."""
 
     def rows(self, setting: Setting, regression: Regression) -> list[Row]:
         added = self.annealing[0] * np.exp(-setting.age / self.annealing[1]) if self.annealing else 0.0
@@ -126,8 +127,8 @@ def _inverse(information: Array) -> Array:
     scales = 1 / np.sqrt(np.maximum(np.diag(information), 1e-300))
     sizes, directions = np.linalg.eigh(information * scales * scales[:, None])
     factor = directions / np.sqrt(np.maximum(sizes, 1e-14)) * scales[:, None]
-    product = factor @ factor.T
-    return (product + product.T) / 2  # type: ignore[no-any-return]
+    product: Array = factor @ factor.T
+    return (product + product.T) / 2
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ class Gradient(GainRule):
     gain: float | None = None
     energy: float | None = None
     """The first value of r."""
-    innovation: Innovation = field(default=probability)
+    innovation: Innovation = probability
     every_term: bool = False
     """Whether r grows with every term of the window, and not only with the newest."""
     whitening: bool = False
@@ -179,14 +180,13 @@ class Gradient(GainRule):
         plan["whitening"], plan["every_term"], plan["smoothing"] = self.whitening, self.every_term, self.smoothing
         plan["gain"], plan["energy"] = self.gain or 1.0, self.energy or 1.0
         plan["least_energy"] = plan["energy"]
-        recursion.ceiling[:] = 1.0
+        recursion.metric[:] = 1.0
 
     def tune(self, recursion: "Recursion", fields: Array, slopes: Array) -> None:
         """Scale phi so that the error is equally steep along each entry, and let the slowest direction set the gain."""
         shift = np.zeros_like(fields)
-        shift[:, MEAN] = (
-            fields[:, SPREAD] * recursion.weights[:, None] if not recursion.scheme.regression.levels else 1.0
-        )
+        # The error's slope is taken over one standard deviation of the noise, in weighted units.
+        shift[:, MEAN] = 1.0 if recursion.scheme.regression.levels else fields[:, SPREAD] * recursion.weights[:, None]
         steepness = (recursion.judged(fields - shift) - recursion.judged(fields + shift)) / (2 * shift[:, MEAN])
         slopes, steepness = np.concatenate(slopes, axis=1), steepness.ravel()
         usable = np.isfinite(slopes).all(axis=0) & np.isfinite(steepness)
@@ -201,7 +201,7 @@ class Gradient(GainRule):
         energy = metric @ (slopes * slopes).sum(axis=1) / samples
         terms = self.length if self.every_term else 1
         plan, gain = recursion.plan, self.gain or rate * energy * terms
-        recursion.ceiling[:] = metric
+        recursion.metric[:] = metric
         plan["gain"], plan["steepness"] = gain, steepness.mean()
         plan["least_energy"] = gain * self.length * moving.sum() / _FIRST_STEP
         plan["energy"] = self.energy or plan["least_energy"] + energy * terms * min(samples, recursion.memory)

@@ -10,8 +10,8 @@ from ...graph import SignalGraph
 from ..estimator import Identifier
 from ..experiments import prepare
 from ..fit import Fit
-from ..pem import Solution
 from ..predictor import Inversion
+from ..solver import Solution
 from ..taps import TapNames, Taps
 from .gains import GainRule
 from .recursion import Recursion

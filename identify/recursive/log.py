@@ -6,26 +6,19 @@ import numpy as np
 
 from ...graph.compiler import Array
 from ..experiments import Experiment
-from ..taps import Taps
-from .scheme import other_feeds
+from .columns import Columns
 
 LEAST_CAPACITY = 8192
 _HISTORY_ROWS, _MOST_HISTORY_ENTRIES = 2048, 2**16
 
 
-def columns_of(taps: Taps, experiment: Experiment) -> list[Array]:
-    """The columns that the kernels read."""
-    inputs = [taps.feeds[key] for key in taps.graph.inputs]
-    return [*experiment.columns(inputs, taps.sensors), *(experiment.signals[tap] for tap in other_feeds(taps))]
-
-
 class Log:
     """The recent samples in a ring, and estimates at even intervals, which double whenever the table is full."""
 
-    def __init__(self, taps: Taps, capacity: int, watched: int) -> None:
-        self.taps = taps
+    def __init__(self, columns: Columns, capacity: int, watched: int) -> None:
+        self._columns = columns
         size = 1 << (max(capacity, LEAST_CAPACITY) - 1).bit_length()
-        self.recent = np.zeros((len(taps.feeds) + 2 * len(taps.sensors), size))
+        self.recent = np.zeros((len(columns.taps), size))
         self.history = np.zeros((2 * min(_HISTORY_ROWS // 2, max(_MOST_HISTORY_ENTRIES // watched, 32)), watched))
         self.clock = np.array([0, 1], dtype=np.int64)
         """The samples so far, and the interval of the history."""
@@ -38,17 +31,10 @@ class Log:
 
     def last(self, count: float) -> list[Experiment]:
         """Up to this many of the latest samples, as separate experiments."""
-        taps, stop = self.taps, self.samples
+        stop = self.samples
         start = stop - int(min(count, stop, self.recent.shape[1]))
-        inputs = [taps.feeds[key] for key in taps.graph.inputs]
-        columns = self.recent.take(np.arange(start, stop) & (self.recent.shape[1] - 1), axis=1)
-        first, sensors = len(inputs), len(taps.sensors)
-        rows = [*columns[: first + sensors], *columns[first + 2 * sensors :]]
-        signals = dict(zip([*inputs, *taps.scored, *other_feeds(taps)], rows, strict=True))
-        codes = {
-            x.tap: row for x, row in zip(taps.sensors, columns[first + sensors :], strict=False) if x.kind != "exact"
-        }
-        whole, cuts = Experiment(signals, codes, stop - start), (x - start for x in self.breaks if start < x < stop)
+        table = self.recent.take(np.arange(start, stop) & (self.recent.shape[1] - 1), axis=1)
+        whole, cuts = self._columns.experiment(table), (x - start for x in self.breaks if start < x < stop)
         return [whole[a:b] for a, b in pairwise([0, *cuts, stop - start])]
 
     def rows(self) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from ...blocks.errors import BlockidError
-from ..pem import Solution
+from ..solver import Solution
 from ..taps import Taps
 from .contraction import contracts
 from .expansion import NotLinear
@@ -25,6 +25,8 @@ from .setting import Setting
 Size = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _LINEAR_HEADROOM, _NONLINEAR_HEADROOM = 30.0, 10.0
+_FADING = 0.5
+"""Without a warm-up there is none, so that the recursion runs as published."""
 
 
 class RLS(RecursiveIdentifier):
@@ -43,7 +45,7 @@ class RLS(RecursiveIdentifier):
         try:
             return over_parameterised(setting, self.coloured, self.recovery)
         except NotLinear as reason:
-            others = "RGELS, " * _suits_rgels(setting) + "RecursivePEM, AuxiliaryRLS or PEM"
+            others = ("RGELS, " if _suits_rgels(setting) else "") + "RecursivePEM, AuxiliaryRLS or PEM"
             raise BlockidError(
                 f"{type(self).__name__} needs a model of the form A y = B f(u) + noise, but here {reason}. "
                 f"Use {others}."
@@ -85,7 +87,7 @@ class RecursivePEM(RecursiveIdentifier):
         return sensitivity(setting, with_sizes=True, carrying=self.warmup > 0)
 
     def rule(self) -> GainRule:
-        fading = 0.5 if self.warmup else 0.0
+        fading = _FADING if self.warmup else 0.0
         return LeastSquares(self.covariance, _NONLINEAR_HEADROOM, fading=fading, annealing=self.annealing)
 
 
@@ -123,7 +125,7 @@ class AuxiliaryRLS(AuxiliaryMethod):
     """The first P, as a multiple of the identity. A warm-up replaces it."""
 
     def rule(self) -> GainRule:
-        return LeastSquares(self.covariance, _NONLINEAR_HEADROOM, fading=0.5 if self.warmup else 0.0)
+        return LeastSquares(self.covariance, _NONLINEAR_HEADROOM, fading=_FADING if self.warmup else 0.0)
 
 
 class SG(AuxiliaryMethod):

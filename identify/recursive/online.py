@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from ...blocks.errors import BlockidError
 from ...graph import Record
 from ...graph.clock import steps_differ
@@ -17,16 +15,13 @@ from ..estimator import Estimator
 from ..experiments import experiment_of
 from ..fit import Fit
 from ..taps import Taps
-from .log import columns_of
+from .shortcut import Shortcut
 from .snapshot import identifier_from, named_identifier, resumed, snapshot
 from .tracker import Tracker
 from .verdict import conclude
 
 if TYPE_CHECKING:
     from .identifier import RecursiveIdentifier
-
-_MOST_CODES_KEPT = 4096
-_NUMBERS = frozenset({float, int, bool, np.float64, np.int64})
 
 
 class OnlineEstimator(Estimator, Storable, kind="estimator"):
@@ -40,14 +35,14 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
     def __init__(self, identifier: "RecursiveIdentifier", taps: Taps) -> None:
         super().__init__(identifier, taps)
         self._tracker: Tracker | None = None
-        self._single: _Single | None = None
+        self._shortcut: Shortcut | None = None
         self._lock = threading.RLock()
 
     def _started(self, dt: float | None = None) -> Tracker:
         """The tracker, which may have to wait for a record to say what the sample time is."""
         dt = self.model.sample_time(dt)
         if self._tracker is None or (not self._tracker.log.samples and dt not in (None, self._tracker.dt)):
-            self._tracker, self._single = Tracker(self.identifier, self.taps, dt, observing=True), None
+            self._tracker, self._shortcut = Tracker(self.identifier, self.taps, dt, observing=True), None
         if steps_differ(dt, self._tracker.dt):
             raise BlockidError(
                 f"This chunk's sample time is {dt:g}, but it was {self._tracker.dt:g} before. Resample it."
@@ -60,7 +55,7 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
         NaN in a reading is a gap. What is refused leaves the estimator as it was.
         """
         with self._lock:
-            return (self._single and self._single.take(sample)) or self._checked_update(sample)
+            return (self._shortcut and self._shortcut.take(sample)) or self._checked_update(sample)
 
     def _checked_update(self, sample: Any) -> Any:
         if is_several(sample):
@@ -72,12 +67,12 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
         experiment = experiment_of(self.taps, record, self.samples)
         tracker = self._started(record.dt)
         rebuilt = dict(zip(tracker.recursion.scheme.signals, tracker.feed(experiment), strict=True))
-        if self._single:
-            self._single.due = 0
+        if self._shortcut:
+            self._shortcut.due = 0
         if not single:
             return Record(rebuilt, tracker.dt)
-        self._single = self._single or _Single(tracker)
-        self._single.learn([float(column[0]) for column in columns_of(self.taps, experiment)])
+        self._shortcut = self._shortcut or Shortcut(tracker)
+        self._shortcut.learn([float(column[0]) for column in tracker.columns.of(experiment)])
         return {name: float(values[0]) for name, values in rebuilt.items()}
 
     @property
@@ -142,49 +137,3 @@ class OnlineEstimator(Estimator, Storable, kind="estimator"):
     def from_document(cls, document: Document, custom: Mapping[str, Any]) -> Self:
         taps = Taps(restore(document["model"], custom), document["taps"])
         return cls._resumed(identifier_from(document["identifier"], custom), taps, document["state"])
-
-
-class _Single:
-    """The short way for a plain dict of numbers. Whatever it is unsure of goes the long way, which checks it."""
-
-    def __init__(self, tracker: Tracker) -> None:
-        taps, self._tracker = tracker.taps, tracker
-        inputs = [taps.feeds[key] for key in taps.graph.inputs]
-        others = [tap for tap in taps.feeds.values() if tap not in inputs]
-        self._keys = [taps.columns[tap] for tap in (*inputs, *taps.scored, *taps.scored, *others)]
-        first = len(inputs) + len(taps.sensors)
-        self._codes: list[tuple[int, dict[float, float]]] = [
-            (first + number, {}) for number, sensor in enumerate(taps.sensors) if sensor.kind != "exact"
-        ]
-        self._sensors, self._names = len(taps.sensors), tracker.recursion.scheme.signals
-        self._feed, self._signals = np.zeros(len(self._keys)), np.zeros(len(self._names))
-        self.due: float = 0
-        """How many more samples the loop can take as it is aimed."""
-
-    def learn(self, columns: list[float]) -> None:
-        """Remember the cell of each reading of a sample that has passed the checks."""
-        for index, codes in self._codes:
-            if len(codes) < _MOST_CODES_KEPT and math.isfinite(columns[index]):
-                codes[columns[index - self._sensors]] = columns[index]
-
-    def take(self, sample: Any) -> dict[str, float] | None:
-        if type(sample) is not dict:
-            return None
-        try:
-            values = [sample[key] for key in self._keys]
-            if not _NUMBERS.issuperset(map(type, values)) or not math.isfinite(math.fsum(values)):
-                return None
-            for index, codes in self._codes:
-                values[index] = codes[values[index]]
-        except (KeyError, OverflowError, ValueError):
-            return None
-        if not self.due:
-            tracker = self._tracker
-            tracker.recursion.aim(list(self._feed[:, None]), list(self._signals[:, None]))
-            self.due, self._run = tracker.due - tracker.log.samples, tracker.recursion.run
-        self._feed[:] = values
-        self._run()
-        self.due -= 1
-        if not self.due:
-            self._tracker.attend()
-        return dict(zip(self._names, self._signals.tolist()))  # noqa: B905

@@ -16,6 +16,9 @@ LEAST_SQUARES, WINDOW, INTERNAL_ITERATION = range(3)
 CONTEXT = MEAN, SPREAD, READING, LOWER, UPPER = range(5)
 """What a gradient rule keeps of each reading, so as to judge it again with a later estimate."""
 
+COLOUR = RHO, RHO_ENERGY, LAST_READING, CHANGED, FILTER = range(5)
+"""What a gradient rule carries for each row: the state of its whitening, and of its filter on changes of reading."""
+
 FUNCTION, MOVING, BASES, WORDS = range(4)
 """The head of a `Call`."""
 FIRST_COLUMN = WORDS + len(FRAME_HEAD)
@@ -67,6 +70,6 @@ class Call:
 @cache
 def compiled_loop() -> Callable[[int], None]:
     """The loop, which takes the address of a plan and releases the GIL."""
-    from .loop import entry
+    from .loop.run import compiled
 
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(entry.address)
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(compiled().address)

@@ -12,6 +12,7 @@ from ...blocks import ARMANoise, TransferFunction
 from ...blocks.maths import clip
 from ...blocks.parameters import Value
 from ...graph.compiler import Expr, substituted
+from ...graph.simulation import noise_blocks
 from .regressors import Regression
 from .setting import Setting
 
@@ -29,8 +30,7 @@ def project(setting: Setting, regression: Regression, reflection: float | None) 
     """
     pairs = list(zip(regression.products, regression.theta, strict=True))
     if regression.redundant:
-        blocks, names = setting.graph.blocks, setting.layout.names
-        pairs = [(key, x) for key, x in pairs if blocks[names[key[0]].rpartition(".")[0]].source == "noise"]
+        pairs = [(key, x) for key, x in pairs if setting.is_of_noise(key[0])]
     new: dict[Expr, Value] = {}
     for product, entry in pairs:
         *known, last = (setting.parameters[slot] for slot in product)
@@ -55,7 +55,7 @@ def _recursions(setting: Setting) -> Iterator[Sequence[Value]]:
     """The polynomials that the predictor divides by. A block in a loop, or one behind the noise, may be unstable."""
     graph = setting.graph
     blocks, network = graph.equations(setting.dt).blocks, graph.wiring.network
-    noises = {key for key, block in blocks.items() if block.source == "noise"}
+    noises = set(noise_blocks(graph))
     exact = all(sensor.kind == "exact" for sensor in setting.taps.sensors)
     for key, block in blocks.items():
         if isinstance(block, ARMANoise):
@@ -79,8 +79,8 @@ def _stabilised(old: Sequence[Value], new: dict[Expr, Value], reflection: float 
     return {symbol: np.where(refused, symbol, new[symbol]) for symbol in moving}
 
 
-def _is_stable(polynomial: Sequence[Value]) -> Expr:
-    return reduce(and_, (np.abs(k) < 1 for k in _reflections(polynomial, None)[::-1]))  # type: ignore[no-any-return]
+def _is_stable(polynomial: Sequence[Value]) -> Value:
+    return reduce(and_, (np.abs(k) < 1 for k in _reflections(polynomial, None)[::-1]))
 
 
 def _reflections(polynomial: Sequence[Value], limit: float | None) -> list[Value]:

@@ -42,13 +42,10 @@ class Recovery:
         self._matrices = []
         for group in nx.connected_components(nx.Graph(pairs)):
             rows, columns = (sorted({pair[side] for pair in pairs} & group) for side in (0, 1))
-            rows, columns = (
-                [-1] * any((-1, j) in entry for j in columns) + rows,
-                [-1] * any((i, -1) in entry for i in rows) + columns,
-            )
-            self._matrices.append(
-                _Matrix(rows, columns, np.array([[entry.get((i, j), -1) for j in columns] for i in rows]))
-            )
+            known_row, known_column = any((-1, j) in entry for j in columns), any((i, -1) in entry for i in rows)
+            rows, columns = [-1] * known_row + rows, [-1] * known_column + columns
+            entries = np.array([[entry.get((i, j), -1) for j in columns] for i in rows])
+            self._matrices.append(_Matrix(rows, columns, entries))
 
     @property
     def is_direct(self) -> bool:
@@ -137,4 +134,5 @@ class Recovery:
 def _whitener(covariance: Array, spreads: Array) -> Array:
     """W, with W'W the inverse of the covariance."""
     sizes, directions = np.linalg.eigh(np.nan_to_num(covariance / spreads / spreads[:, None]))
-    return directions.T / np.sqrt(np.maximum(sizes, 1e-15))[:, None] / spreads  # type: ignore[no-any-return]
+    whitener: Array = directions.T / np.sqrt(np.maximum(sizes, 1e-15))[:, None] / spreads
+    return whitener

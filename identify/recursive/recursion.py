@@ -9,12 +9,12 @@ import numpy as np
 
 from ...graph.compiler import LANES, Array, Expr
 from .log import Log
-from .plan import PLAN, Call, address, compiled_loop
+from .plan import COLOUR, FILTER, PLAN, RHO_ENERGY, Call, address, compiled_loop
 from .scheme import Scheme
+from .setting import in_whole_groups
 
 _BLOCK = 120
 """Samples to a call for a fixed regressor. A power of two would put every lane in the same cache set."""
-_COLOUR = (0.0, 1.0, 0.0, 0.0, 1.0)
 
 
 class Recursion:
@@ -23,12 +23,33 @@ class Recursion:
     def __init__(self, scheme: Scheme, values: Mapping[str, float]) -> None:
         self.scheme, setting, regression = scheme, scheme.setting, scheme.regression
         self.memory = round(1 / (1 - setting.forgetting), 6) if setting.forgetting < 1 else math.inf
-        layout, size, rows = setting.graph.layout, len(regression.theta), len(scheme.rows)
-        padded, length = -(-size // LANES) * LANES, scheme.rule.window
+        layout, self._size = setting.graph.layout, len(regression.theta)
+        self._padded = in_whole_groups(self._size)
         given = np.where(layout.free, [values.get(name, math.nan) for name in layout.names], layout.values)
-        self.vector = np.concatenate([given, setting.initial])
-        self.state = np.zeros(scheme.step.state_size)
-        self.arrays: dict[str, Any] = {
+        self.vector, self.state = np.concatenate([given, setting.initial]), np.zeros(scheme.step.state_size)
+        self.theta = self.vector[regression.theta[0].index :][: self._size]
+        self.theta[:] = [math.prod(given[slot] for slot in product) for product in regression.products]
+
+        self.arrays, self._scratch = self._lasting_arrays(), self._scratch_arrays()
+        self.covariance = self.arrays["covariance"].reshape(-1, self._padded)[: self._size, : self._size]
+        self.ceiling = self.metric = self.arrays["ceiling"][: self._size]
+        """One array: the largest variances for least squares, or what scales phi for a gradient rule."""
+        self.curvature = self._scratch["curvature"]
+
+        self._plans = np.zeros(1, dtype=PLAN)
+        self.plan = self._plans[0]
+        self._fill_plan()
+        self.weigh(np.ones(len(setting.weights)))
+        self._tie_kernels()
+        scheme.rule.start(self)
+        self.come_of_age(0)
+
+    def _lasting_arrays(self) -> dict[str, Any]:
+        """All that a snapshot must hold, besides the plan's counters and the observer's state."""
+        rows, padded, length = len(self.scheme.rows), self._padded, self.scheme.rule.window
+        colour = np.zeros((rows, len(COLOUR)))
+        colour[:, [RHO_ENERGY, FILTER]] = 1.0
+        return {
             "vector": self.vector,
             "state": self.state,
             "covariance": _aligned(0 if length else padded * padded),
@@ -37,49 +58,43 @@ class Recursion:
             "weight": np.zeros(rows),
             "level_units": np.ones(rows),
             "past": np.zeros((length + 1) * rows * (padded + LANES) if length else 0),
-            "colour": np.tile(_COLOUR, rows),
+            "colour": colour,
         }
-        """All that changes, besides the plan's counters and the observer's state."""
-        block = _BLOCK if regression.fixed else 1
-        self._table = np.zeros((scheme.first_slope + (rows + len(regression.carried)) * padded, block))
-        self.curvature = np.array([float(row.curved) for row in scheme.rows])
-        self._level_slots = np.array(
-            [regression.levels.get(-1 if x.sensor is None else x.sensor, (-1,))[0] for x in scheme.rows]
-        )
-        self._scratch = {
-            "table": self._table,
+
+    def _scratch_arrays(self) -> dict[str, Any]:
+        """What the loop only reads, or needs only within a sample."""
+        rows, regression, padded = self.scheme.rows, self.scheme.regression, self._padded
+        height = self.scheme.first_slope + (len(rows) + len(regression.carried)) * padded
+        level_slots: dict[int | None, int] = {sensor: slot for sensor, (slot, _) in regression.levels.items()}
+        return {
+            "table": np.zeros((height, _BLOCK if regression.fixed else 1)),
             "spare_state": self.state.copy(),
             "work": _aligned(2 * padded),
-            "verdicts": np.zeros(rows),
-            "curvature": self.curvature,
+            "verdicts": np.zeros(len(rows)),
+            "curvature": np.array([float(row.curved) for row in rows]),
             "carried": np.array([state.index for state in regression.carried], dtype=np.int64),
             "before": np.zeros(padded),
-            "level_slots": self._level_slots,
+            "level_slots": np.array([level_slots.get(row.sensor, -1) for row in rows], dtype=np.int64),
         }
-        self._plans = np.zeros(1, dtype=PLAN)
-        self.plan = self._plans[0]
-        sizes = {"size": size, "padded": padded, "rows": rows, "block": block, "length": length}
-        sizes |= {"fields": len(scheme.rows[0].fields), "first_slope": scheme.first_slope}
-        sizes |= {"carried_count": len(regression.carried)}
-        sizes |= {"state_size": len(self.state), "fixed": regression.fixed, "fragile": not regression.redundant}
-        self._set(sizes | {name: address(array) for name, array in (self.arrays | self._scratch).items()})
-        self.theta = self.vector[regression.theta[0].index :][:size]
-        self._set({"theta": address(self.theta), "forgetting": setting.forgetting})
-        self.covariance = self.arrays["covariance"].reshape(-1, padded)[:size, :size]
-        self.ceiling = self.arrays["ceiling"][:size]
-        self.theta[:] = [math.prod(given[slot] for slot in product) for product in regression.products]
-        self.weigh(np.ones(len(setting.weights)))
-        self._tie_kernels()
-        scheme.rule.start(self)
-        self.come_of_age(0)
 
-    def _set(self, entries: Mapping[str, float]) -> None:
+    def _fill_plan(self) -> None:
+        scheme, regression = self.scheme, self.scheme.regression
+        self._set(size=self._size, padded=self._padded, state_size=len(self.state), length=scheme.rule.window)
+        self._set(rows=len(scheme.rows), fields=len(scheme.rows[0].fields), first_slope=scheme.first_slope)
+        self._set(block=self._scratch["table"].shape[1], carried_count=len(regression.carried))
+        self._set(fixed=regression.fixed, fragile=not regression.redundant, forgetting=scheme.setting.forgetting)
+        self._point_to(theta=self.theta, **self.arrays, **self._scratch)
+
+    def _point_to(self, **arrays: Any) -> None:
+        self._set(**{name: address(array) for name, array in arrays.items()})
+
+    def _set(self, **entries: float) -> None:
         for name, value in entries.items():
             self.plan[name] = value
 
     def _tie_kernels(self) -> None:
-        scheme, table, nothing = self.scheme, list(self._table), np.zeros(0)
-        size, padded = len(self.theta), self.plan["padded"]
+        scheme, table, nothing = self.scheme, list(self._scratch["table"]), np.zeros(0)
+        size, padded = self._size, self._padded
         # Derivatives come in groups of lanes, with one address for each group.
         entries = range(0, size, LANES if scheme.step.lanes else 1)
         firsts = range(scheme.first_slope, len(table), padded)
@@ -91,7 +106,7 @@ class Recursion:
         if scheme.judge:
             verdicts = list(self._scratch["verdicts"][:, None])
             self._calls["judge"] = Call(scheme.judge, self.vector, nothing, table, verdicts)
-        self._set({name: address(call.words) for name, call in self._calls.items()})
+        self._point_to(**{name: call.words for name, call in self._calls.items()})
         self._loop, self._argument = compiled_loop(), address(self._plans)
 
     @cached_property
@@ -99,7 +114,7 @@ class Recursion:
         kernel = self.scheme.observer
         state = np.zeros(kernel.state_size)
         self._calls["observer"] = Call(kernel, self.vector, state, moving=kernel.input_count + kernel.output_count)
-        self.plan["observer"] = address(self._calls["observer"].words)
+        self._point_to(observer=self._calls["observer"].words)
         return state
 
     def assign(self, registers: Sequence[Expr], values: Any) -> None:
@@ -125,12 +140,11 @@ class Recursion:
             self.state[: len(state)] = state
 
     def write_to(self, log: Log, watched: Any) -> None:
-        self._sources = np.zeros(len(log.recent), dtype=np.int64)
-        self._log, self.watched = log, watched
-        places = {"recent": log.recent, "history": log.history, "clock": log.clock, "watched": watched}
-        self._set({name: address(array) for name, array in (places | {"sources": self._sources}).items()})
-        self._set(dict(zip(("columns", "capacity"), log.recent.shape, strict=True)))
-        self._set(dict(zip(("history_rows", "watched_count"), log.history.shape, strict=True)))
+        """Log the samples, and these entries of the vector. The plan holds only addresses, so both are kept here."""
+        self._log, self.watched, self._sources = log, watched, np.zeros(len(log.recent), dtype=np.int64)
+        self._point_to(recent=log.recent, history=log.history, clock=log.clock, watched=watched, sources=self._sources)
+        self._set(columns=log.recent.shape[0], capacity=log.recent.shape[1])
+        self._set(history_rows=log.history.shape[0], watched_count=log.history.shape[1])
 
     def aim(self, columns: Sequence[Array], signals: Sequence[Array] | None = None, logging: bool = True) -> None:
         """Point the loop at some samples, and at where to put their signals. The caller keeps those arrays alive."""
@@ -139,9 +153,9 @@ class Recursion:
         if logging:
             self._sources[:] = places
         if signals is not None:
-            _ = self.observer_state
+            _ = self.observer_state  # The first use ties the observer to the plan.
             self._calls["observer"].bases[:] = [*places[: self.scheme.observer.input_count], *map(address, signals)]
-        self._set({"count": len(columns[0]), "observing": signals is not None, "logging": logging})
+        self._set(count=len(columns[0]), observing=signals is not None, logging=logging)
 
     def run(self) -> None:
         self._loop(self._argument)
@@ -170,7 +184,8 @@ class Recursion:
         self.plan["age"], self.arrays["weight"][:] = samples, samples * min(samples / 2, self.memory)
 
     def tune(self, table: Array) -> None:
-        scheme, (rows, samples) = self.scheme, (len(self.scheme.rows), table.shape[1])
+        """Take the scales from the table of a `replay`."""
+        scheme, rows, samples = self.scheme, len(self.scheme.rows), table.shape[1]
         fields, scores = np.split(table[: scheme.first_slope], [rows * len(scheme.rows[0].fields)])
         self.assign(scheme.informations, scores[1::2].sum(axis=1) * min(1.0, self.memory / samples))
         slopes = table[scheme.first_slope :].reshape(-1, len(self.theta), samples)[:rows]

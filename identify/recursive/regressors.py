@@ -11,7 +11,8 @@ from ...blocks.parameters import Value
 from ...graph.compiler import Expr, merge_repeats, ordered, substituted, with_slope
 from ..likelihood import Observation
 from ..predictor import Inversion, invert
-from .expansion import Expansion, NotLinear, Product, Sum, dependencies
+from ..taps import block_of
+from .expansion import Expansion, NotLinear, Product, Terms, dependencies, reached_from
 from .recovery import RecoveryName
 from .setting import Setting
 
@@ -90,8 +91,7 @@ def sensitivity(setting: Setting, with_sizes: bool = False, carrying: bool = Fal
 def _moving_states(setting: Setting, updates: Sequence[Value], unknowns: Sequence[Expr]) -> list[Expr]:
     """The blocks' states that depend on these unknowns, unless a long delay makes them too many to be worth it."""
     states = setting.criterion.prediction.states
-    network = dependencies(states, updates)
-    reached = {node for layer in nx.bfs_layers(network, [x for x in unknowns if x in network]) for node in layer}
+    reached = reached_from(dependencies(states, updates), unknowns)
     moving = [x for x in states[: len(setting.graph.equations(setting.dt).states)] if x in reached]
     return moving if len(moving) <= _MOST_CARRIED else []
 
@@ -127,16 +127,8 @@ def over_parameterised(setting: Setting, coloured: bool, recovery: RecoveryName 
     With `coloured`, phi may hold the past noise too, as it was estimated. A gap spoils the rows that it enters,
     which are then left out. Raises NotLinear where the graph has no such form.
     """
-    graph, sensors = setting.taps.graph, setting.taps.sensors
-    if limited := [sensor.tap for sensor in sensors if sensor.kind != "exact"]:
-        raise NotLinear(f"tap {limited[0]!r} is quantized or saturates, which would bias least squares")
-    prediction = invert(graph, sensors, setting.dt, gaps=False, unit_noise=True)
-    if prediction is None or not prediction.complete:
-        raise NotLinear("the noise cannot be worked out from the readings")
-    equations = graph.equations(setting.dt)
+    prediction, equations = _linear_predictor(setting, coloured), setting.taps.graph.equations(setting.dt)
     noise = [state for key in prediction.noises for state in equations.states[equations.spans[key]]]
-    if not coloured and any(setting.layout.names[x].rpartition(".")[0] in prediction.noises for x in setting.unknowns):
-        raise NotLinear("the colour of the noise is unknown")
     unknown = {symbol: slot for slot, symbol in enumerate(equations.parameters) if slot in setting.unknowns}
     expansion = Expansion(prediction.states, prediction.updates, unknown, noise)
     sums = expansion.in_full([x.mean for x in prediction.observations])
@@ -147,18 +139,15 @@ def over_parameterised(setting: Setting, coloured: bool, recovery: RecoveryName 
     means = [_combined(terms, products, theta) for terms in sums]
     estimates = {x.mean: mean for x, mean in zip(prediction.observations, means, strict=True)}
     estimates |= {equations.parameters[key[0]]: x for key, x in zip(products, theta, strict=True) if len(key) == 1}
-    needed = [
-        0.0 if x in expansion.uncertain else new for x, new in zip(expansion.states, expansion.updates, strict=True)
-    ]
-    updates = substituted(needed, estimates)
+    stepped = zip(expansion.states, expansion.updates, strict=True)
+    updates = substituted([0.0 if x in expansion.uncertain else new for x, new in stepped], estimates)
     recurring = _recurring(expansion.states, updates) | set(noise)
+    if not noise:
+        means = [terms.get((), 0.0) for terms in sums]
     return Regression(
         expansion.states,
         [finite(new) if x in recurring else new for x, new in zip(expansion.states, updates, strict=True)],
-        [
-            replace(x, mean=mean if noise else terms.get((), 0.0))
-            for x, mean, terms in zip(prediction.observations, means, sums, strict=True)
-        ],
+        [replace(x, mean=mean) for x, mean in zip(prediction.observations, means, strict=True)],
         products,
         theta,
         lanes=[],
@@ -170,7 +159,21 @@ def over_parameterised(setting: Setting, coloured: bool, recovery: RecoveryName 
     )
 
 
+def _linear_predictor(setting: Setting, coloured: bool) -> Inversion:
+    """The predictor of a model whose sensors and noise suit least squares."""
+    sensors = setting.taps.sensors
+    if limited := [sensor.tap for sensor in sensors if sensor.kind != "exact"]:
+        raise NotLinear(f"tap {limited[0]!r} is quantized or saturates, which would bias least squares")
+    prediction = invert(setting.taps.graph, sensors, setting.dt, gaps=False, unit_noise=True)
+    if prediction is None or not prediction.complete:
+        raise NotLinear("the noise cannot be worked out from the readings")
+    if not coloured and any(block_of(setting.layout.names[slot]) in prediction.noises for slot in setting.unknowns):
+        raise NotLinear("the colour of the noise is unknown")
+    return prediction
+
+
 def finite(value: Value) -> Value:
+    """The traced value, or 0 where it is NaN or infinite."""
     return value if isinstance(value, float) else np.where(np.abs(value) < math.inf, value, 0.0)
 
 
@@ -178,7 +181,7 @@ def _unknown_symbols(setting: Setting) -> dict[Expr, int]:
     return {setting.parameters[slot]: slot for slot in setting.unknowns}
 
 
-def _combined(terms: Sum, products: Sequence[Product], theta: Sequence[Expr]) -> Value:
+def _combined(terms: Terms, products: Sequence[Product], theta: Sequence[Expr]) -> Value:
     return sum((x * terms.get(key, 0.0) for key, x in zip(products, theta, strict=True)), terms.get((), 0.0))
 
 

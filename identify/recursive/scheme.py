@@ -11,18 +11,12 @@ from ...blocks.parameters import Value
 from ...graph.compiler import Expr, Kernel, Program, compile_program, derivatives, rewritten, substituted, symbols
 from ..criterion import choose_predictor
 from ..likelihood import term
-from ..taps import Taps
 from .gains import GainRule
 from .projection import project
 from .regressors import Regression, finite
 from .setting import Setting
 
 _LEAST_INFORMATION, _LARGEST_LOG_STEP = 10.0, 0.05
-
-
-def other_feeds(taps: Taps) -> list[str]:
-    """The driving taps that no sensor depends on. They follow the predictor's columns."""
-    return [tap for key, tap in taps.feeds.items() if key not in taps.graph.inputs]
 
 
 class Scheme:
@@ -78,26 +72,18 @@ class Scheme:
     @cached_property
     def observer(self) -> Kernel:
         """The auxiliary model: it rebuilds every signal that follows from the taps, with the latest estimate."""
-        setting, regression, taps = self.setting, self.regression, self.setting.taps
-        graph, slots = taps.complete, setting.layout.slots
+        setting, taps = self.setting, self.setting.taps
+        graph = taps.complete
         prediction = choose_predictor(graph, taps.sensors, setting.dt, gaps=True, rough=True)
-        feeds = [taps.feeds[key] for key in taps.graph.inputs]
-        columns = [*feeds, *[None] * (2 * len(taps.sensors)), *other_feeds(taps)]
-        fed = {tap: Expr("input", index=index) for index, tap in enumerate(columns)}
-        values: list[Value] = [
-            setting.parameters[slots[name]] if name in slots else 0.0 if math.isnan(value) else value
-            for name, value in zip(graph.layout.names, graph.layout.values.tolist(), strict=True)
-        ]
-        own: dict[Expr, Value] = {setting.parameters[slot]: 1.0 for slot, _ in regression.levels.values()}
-        if regression.redundant and all(len(key) == 1 for key in regression.products):
-            own |= {setting.parameters[key[0]]: x for key, x in zip(regression.products, regression.theta, strict=True)}
-        values = substituted(values, own)
+        fed = {tap: Expr("input", index=column) for tap, column in setting.columns.signals.items()}
+        values = self._observer_parameters()
 
         def ours(node: Expr, _: object) -> Value | None:
+            """The complete graph numbers its inputs and parameters otherwise than the recursion does."""
             if node.op == "input" and node.index < len(graph.inputs):
                 return fed[taps.feeds[graph.inputs[node.index]]]
             if node.op == "input":
-                return Expr("input", index=node.index - len(graph.inputs) + len(feeds))
+                return Expr("input", index=node.index - len(graph.inputs) + len(setting.columns.inputs))
             return values[node.index] if node.op == "param" else None
 
         computed = [name for name in self.signals if name not in taps.driving]
@@ -105,3 +91,17 @@ class Scheme:
         signals = dict(zip(computed, traced, strict=False)) | {tap: fed[tap] for tap in taps.driving}
         updates = [x if getattr(x, "op", "") == "state" else finite(x) for x in traced[len(computed) :]]
         return compile_program(Program(self.size, prediction.states, updates, [signals[x] for x in self.signals]))
+
+    def _observer_parameters(self) -> list[Value]:
+        """Those of the complete graph, as entries of the vector or as known numbers."""
+        setting, regression = self.setting, self.regression
+        layout, slots = setting.taps.complete.layout, setting.layout.slots
+        values: list[Value] = [
+            setting.parameters[slots[name]] if name in slots else 0.0 if math.isnan(value) else value
+            for name, value in zip(layout.names, layout.values.tolist(), strict=True)
+        ]
+        # The loop publishes these noise levels only now and then, and the signals do not depend on them.
+        own: dict[Expr, Value] = {setting.parameters[slot]: 1.0 for slot, _ in regression.levels.values()}
+        if regression.redundant and all(len(key) == 1 for key in regression.products):
+            own |= {setting.parameters[key[0]]: x for key, x in zip(regression.products, regression.theta, strict=True)}
+        return substituted(values, own)

@@ -11,13 +11,20 @@ from ...blocks.block import State
 from ...blocks.parameters import Value
 from ...graph import SignalGraph
 from ...graph.compiler import LANES, Expr, held, rewritten, symbols, with_slope
+from ...graph.simulation import noise_blocks
 from ..criterion import Criterion
 from ..predictor import Inversion, invert
 from ..start.stages import smoothed_jumps
-from ..taps import Taps
+from ..taps import Taps, block_of
+from .columns import Columns
 
 _FIRST_WIDTH, _NARROWING = 0.1, 10.0
 """After k samples, a jump's slope is spread over 0.1 / sqrt(1 + k / 10) of the size of its input."""
+
+
+def in_whole_groups(count: int) -> int:
+    """The count, rounded up to a multiple of the lanes."""
+    return -(-count // LANES) * LANES
 
 
 class Setting:
@@ -30,7 +37,7 @@ class Setting:
         self.careful = careful
         """Whether the warm-up has ruled out the short cuts: key terms, and stepping over gaps."""
         self.taps, self.dt, self.held, self.forgetting = taps, dt, frozenset(held), forgetting
-        graph, self.layout = taps.graph, taps.graph.layout
+        graph, self.layout, self.columns = taps.graph, taps.graph.layout, Columns(taps)
         self.jumps = [key for key in smoothed_jumps(graph, taps.sensors) if graph[key].width == 0.0]
         kinds: dict[str, Any] = {key: type(graph[key]) for key in self.jumps}
         sloped = {key: _smoothed(graph[key], _sloped(kind)) for key, kind in kinds.items()}
@@ -42,7 +49,7 @@ class Setting:
         fixed = {self.layout.slots[name] for name in held}
         free = [int(slot) for slot in np.flatnonzero(self.layout.free) if slot not in fixed]
         self.placed = [slot for slot in free if self.layout.roles[slot].placed]
-        noises = [f"{key}.std" for key, block in graph.blocks.items() if block.source == "noise"]
+        noises = [f"{key}.std" for key in noise_blocks(graph)]
         self.sizes = [slot for slot in free if self.layout.names[slot] in noises]
         """The unknown noise levels."""
         self.unknowns = [slot for slot in free if slot not in (*self.placed, *self.sizes)]
@@ -57,12 +64,13 @@ class Setting:
             self.changes[self.parameters[self.layout.slots[f"{key}.width"]]] = size * narrowing
 
     def register(self, initial: float) -> Expr:
+        """A new entry of the vector, with its first value."""
         self.initial.append(initial)
         return Expr("param", index=len(self.parameters) + len(self.initial) - 1)
 
     def coefficients(self, count: int) -> list[Expr]:
         """Registers for theta, followed by the zeros that let the loop read it in whole vectors."""
-        return [self.register(0.0) for _ in range(-(-count // LANES) * LANES)][:count]
+        return [self.register(0.0) for _ in range(in_whole_groups(count))][:count]
 
     @cached_property
     def criterion(self) -> Criterion:
@@ -78,6 +86,10 @@ class Setting:
         gains = criterion.noise_gains.tolist() if criterion.profiled else []
         return dict(enumerate(zip(criterion.profiled_slots, gains, strict=True)))
 
+    def is_of_noise(self, slot: int) -> bool:
+        """Whether a parameter belongs to a noise block."""
+        return block_of(self.layout.names[slot]) in noise_blocks(self.graph)
+
     def doubted(self) -> tuple[list[Expr], list[Value], list[Value]]:
         """How far each prediction would move if the jumps were smooth, with the states and updates that takes.
 
@@ -85,13 +97,12 @@ class Setting:
         allowance, those few samples would be gross outliers and pull every other parameter with them.
         """
         exact, sensors = self.criterion.prediction, self.taps.sensors
-        given = self.taps.graph.blocks
-        blocks = {**given, **{key: _smoothed(given[key], type(given[key])) for key in self.jumps}}
         smooth = None
         if self.jumps and isinstance(exact, Inversion):
-            smooth = invert(
-                SignalGraph.of_parts(blocks, self.graph.dt), sensors, self.dt, True, self.criterion.profiled
-            )
+            given = self.taps.graph.blocks
+            blocks = {**given, **{key: _smoothed(given[key], type(given[key])) for key in self.jumps}}
+            graph = SignalGraph.of_parts(blocks, self.graph.dt)
+            smooth = invert(graph, sensors, self.dt, gaps=True, unit_noise=self.criterion.profiled)
         if smooth is None:
             return [], [], [0.0] * len(sensors)
         shifts = symbols("state", len(exact.states), first=len(exact.states))

@@ -25,11 +25,8 @@ _STORED_TYPE = "<f8"
 
 def _arrays(tracker: Tracker) -> dict[str, Any]:
     recursion = tracker.recursion
-    return recursion.arrays | {
-        "observer": recursion.observer_state,
-        "recent": tracker.log.recent,
-        "history": tracker.log.history,
-    }
+    log = {"recent": tracker.log.recent, "history": tracker.log.history}
+    return recursion.arrays | {"observer": recursion.observer_state} | log
 
 
 def snapshot(tracker: Tracker) -> Document:

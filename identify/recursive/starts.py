@@ -11,8 +11,8 @@ from ...graph.compiler import Array, compile_program
 from ..descent import Descent
 from ..experiments import Experiment, experiment_of
 from ..gauge import Pins, normalise, traded_offsets
-from ..pem import PEM, Solution
 from ..problem import Problem, Values
+from ..solver import Solution, Solver
 from ..taps import Taps, block_of
 from ..uncertainty import chance_gain
 from .recursion import Recursion
@@ -51,7 +51,7 @@ def _first_guess(taps: Taps, dt: float | None, linear: bool) -> tuple[Values, Pi
 def batch_fit(taps: Taps, stretch: Sequence[Experiment], dt: float | None, effort: float = 1.0) -> Solution | None:
     """The batch estimate, or None where the stretch gives none."""
     try:
-        solution = PEM(effort=effort, progress=False).solve(Problem(taps, stretch, dt))
+        solution = Solver(effort=effort).solve(Problem(taps, stretch, dt))
     except BlockidError:
         return None
     solution.theta = solution.problem.with_noise_levels(solution.theta)

@@ -15,8 +15,8 @@ from ...graph.compiler import Array
 from ..experiments import Experiment
 from ..gauge import Pins
 from ..problem import Problem, Values
-from ..taps import Taps, block_of
-from .log import Log, columns_of
+from ..taps import Taps
+from .log import Log
 from .recovery import Recovery
 from .recursion import Recursion
 from .starts import batch_fit, first_guess, from_scales, graph_state, with_initial_states
@@ -46,7 +46,8 @@ class Tracker:
         layout, regression = taps.graph.layout, self.recursion.scheme.regression
         self._free = np.flatnonzero(layout.free)
         self.recovery = Recovery(regression.products, layout, regression.recovery) if regression.recovery else None
-        self.log = Log(taps, identifier.warmup, len(self._watched()))
+        self.columns = self.recursion.scheme.setting.columns
+        self.log = Log(self.columns, identifier.warmup, len(self._watched()))
         self.recursion.write_to(self.log, self._watched())
         least = len(regression.theta) if regression.redundant else _SAMPLES_PER_UNKNOWN * len(self._free)
         shorter = (identifier.warmup // _STAGE_RATIO**power for power in range(12, 0, -1))
@@ -75,7 +76,7 @@ class Tracker:
 
     def feed(self, experiment: Experiment) -> Array:
         """Take the next samples, and return their signals if observing."""
-        columns, done = columns_of(self.taps, experiment), 0
+        columns, done = self.columns.of(experiment), 0
         signals = np.empty((len(self.recursion.scheme.signals) * self.observing, experiment.samples))
         while done < experiment.samples:
             stop = int(min(experiment.samples, done + self.due - self.log.samples))
@@ -95,6 +96,7 @@ class Tracker:
         self.recursion.begin_record(not self.identifier.warmup, state)
 
     def attend(self) -> None:
+        """Do whatever is due at the present count of samples."""
         samples = self.log.samples
         if samples >= self.next_review:
             with np.errstate(all="ignore"):
@@ -105,6 +107,7 @@ class Tracker:
             self.next_refresh = math.ceil(min(samples * _REFRESH_GROWTH, samples + longest))
 
     def _review(self, samples: int) -> None:
+        """Take the next stage of the warm-up, or begin it again if an input has woken, and set the next review."""
         latest = self._variances(max(self.identifier.warmup, _IDLE_INTERVAL))
         if any(now > _AWAKENING * before for now, before in zip(latest, self.excitation, strict=True)):
             self.began, self.warm = samples - self._stages[0], False
@@ -147,7 +150,7 @@ class Tracker:
         self.install(self.identifier.warmed_up(self.taps, solution), solution.pins)
         if self.observing:
             state = graph_state(solution.problem, solution.theta, len(stretch) - 1)
-            self.recursion.observe(columns_of(self.taps, stretch[-1]), state)
+            self.recursion.observe(self.columns.of(stretch[-1]), state)
         return True
 
     def _rerun(self, values: Values) -> None:
@@ -157,15 +160,15 @@ class Tracker:
         self.install(recursion, self.pins)
         if self.observing:
             self._refresh()
-            recursion.observe(columns_of(self.taps, stretch[-1]), None)
+            recursion.observe(self.columns.of(stretch[-1]), None)
 
     def _refresh(self) -> None:
         """Give the auxiliary model the parameters that the products now stand for."""
         assert self.recovery
-        graph, values = self.taps.graph, self.values()[0]
+        setting, values = self.recursion.scheme.setting, self.values()[0]
         for slot in self.recovery.slots:
-            if graph[block_of(name := graph.layout.names[slot])].source != "noise":
-                self.recursion.vector[slot] = values[name]
+            if not setting.is_of_noise(slot):
+                self.recursion.vector[slot] = values[setting.layout.names[slot]]
 
     def _parameters(self, rows: Array) -> tuple[Array, list[int]]:
         """The unknowns in these rows of watched values, and the slots that the recovery pinned."""

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...blocks.errors import BlockidError
+from ..checks.offsets import missed_offset, with_offsets
 from ..conclusion import Conclusion
 from ..descent import Descent
 from ..experiments import Experiment
 from ..fit import Fit
 from ..gauge import Pins, normalise
-from ..offsets import missed_offset, with_offsets
-from ..pem import PEM, Solution
 from ..problem import Problem, Values
+from ..solver import Solution, Solver
 from ..start.stages import behind_jumps
 from ..uncertainty import chance_gain
 from .log import LEAST_CAPACITY
@@ -73,8 +73,8 @@ def judgement(problem: Problem, values: Values, pins: Pins, slack: float, convex
     if not conclusion.faults and not conclusion.left.negligible:
         conclusion.faults += _better_optimum(conclusion, slack, search=not convex)
     if not conclusion.faults and (widened := with_offsets(conclusion)):
-        rival = PEM(progress=False).solve(widened)
-        conclusion.faults += missed_offset(conclusion, rival.problem, rival.theta)
+        rival = Solver().solve(widened)
+        conclusion.faults += missed_offset(conclusion, rival)
     return conclusion
 
 
