@@ -257,6 +257,12 @@ def experiments_in(data: Any) -> list[Any]:
     return list(data) if is_several(data) else [data]
 
 
+def readings_in(records: Iterable[Mapping[str, Signal]], name: str) -> Signal:
+    """A signal's values over all the records, without the gaps."""
+    values: Signal = np.concatenate([record[name] for record in records])
+    return values[~np.isnan(values)]
+
+
 def select(data: Any, columns: Mapping[str, str]) -> Record:
     """A record of just these signals, each read from its column of a mapping, DataFrame or structured array.
 
@@ -311,15 +317,17 @@ def _step_in(data: Any) -> float | None:
 
 
 def _clock_of_frame(frame: Any) -> Record:
-    """The frame's clock. The index outranks `attrs`, which pandas carries unchanged past dropped rows."""
-    index, dt = frame.index, frame.attrs.get("dt")
-    if index.dtype.kind not in ("Mmfiu" if str(index.name).casefold() == "time" else "Mm"):
+    """The frame's index or `time` column. It outranks `attrs`, which pandas carries unchanged past dropped rows."""
+    dt = frame.attrs.get("dt")
+    axes = [frame.index, *(column for _, column in frame.items())]
+    times = [x for x in axes if str(x.name).strip().casefold() == "time" and x.dtype.kind in "Mmfiu"]
+    if frame.index.dtype.kind not in "Mm" and not times:
         return Record({}, dt)
-    clock = Record({}, time=index)
+    clock = Record({}, time=frame.index if frame.index.dtype.kind in "Mm" else times[0])
     if clock.uneven:
         raise BlockidError(
-            "The clock in the DataFrame's index is uneven. Put it on an even one with "
-            "bi.Record(frame, time=frame.index).resample(dt)."
+            "The DataFrame's clock is uneven. Put it on an even one with bi.Record(frame, time=...).resample(dt), "
+            "where time is its index or its time column."
         )
     if dt is not None and (clock.dt is None or math.isclose(clock.dt, as_step(dt), rel_tol=1e-3)):
         return Record({}, dt)

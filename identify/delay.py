@@ -77,33 +77,35 @@ def input_output_records(data: Any, input: Any, output: Any) -> tuple[list[str],
 
 def onsets(records: Sequence[Record], inputs: Sequence[str], output: str, max_delay: int | None) -> list[int | None]:
     """Each input's delay, or None where it shows no effect."""
-    longest = max(record.samples for record in records)
-    limit = longest // 3 if max_delay is None else whole_number(max_delay, "max_delay")
-    limit = min(limit, longest // 2)
-    length = _MOST_SAMPLES if max_delay is None else max(_MOST_SAMPLES, 4 * limit)
-    records, limit = [record[:length] for record in records], min(limit, length // 3)
-    table = _Lags([record.samples for record in records])
+    records, limit = _examined(records, max_delay)
+    past = _Lags([record.samples for record in records])
     y, *signals = (np.concatenate([record[name] for record in records]) for name in (output, *inputs))
     bases = [_powers(signal) for signal in signals]
-    seen = ~np.isnan(y)
-    # In a gap the last reading stands in, though only as a regressor.
-    y = y[np.maximum.accumulate(np.where(seen, np.arange(len(y)), seen.argmax()))]
-    y = (y - y.mean()) / (y.std() or 1.0)
+    y, seen = _standardised(_with_gaps_held(y)), ~np.isnan(y)
     memory = int(np.clip(seen.sum() // 40, 2, _MEMORY))
     # The cross-correlation of the whitened signals finds the response. A regression then finds where it begins.
-    surprise = table.innovation(y, memory) * seen
-    peaks = [_strongest_lag(surprise, [table.innovation(x, memory) for x in z], limit) for z in bases]
+    surprise = past.innovation(y, memory) * seen
+    peaks = [_strongest_lag(surprise, [past.innovation(x, memory) for x in z], limit) for z in bases]
     windows = [range(peak + memory, max(peak - 4 * memory, 0) - 1, -1) for peak in peaks]
-    rows = np.flatnonzero(seen & (table.age >= memory))
-    known = [np.ones(len(rows)), *table.of(y, range(1, memory + 1), rows)]
+    rows = np.flatnonzero(seen & (past.age >= memory))
+    known = [np.ones(len(rows)), *past.of(y, range(1, memory + 1), rows)]
     delays = []
     for basis, lags in zip(bases, windows, strict=True):
         pairs = zip(bases, windows, strict=True)
-        others = [x for z, window in pairs if z is not basis for x in table.of(z[0], window, rows)]
-        groups = np.array([table.of(x, lags, rows) for x in basis]).swapaxes(0, 1)
+        others = [x for z, window in pairs if z is not basis for x in past.of(z[0], window, rows)]
+        groups = np.array([past.of(x, lags, rows) for x in basis]).swapaxes(0, 1)
         counts = [_lags_needed(y[rows], [*known, *others], groups[:, :width]) for width in {1, len(basis)}]
         delays.append(min(lags[max(counts) - 1], limit) if max(counts) else None)
     return delays
+
+
+def _examined(records: Sequence[Record], max_delay: int | None) -> tuple[list[Record], int]:
+    """As much of the records as is worth the time, and the longest delay that this much can show."""
+    longest = max(record.samples for record in records)
+    if max_delay is None:
+        return [record[:_MOST_SAMPLES] for record in records], min(longest, _MOST_SAMPLES) // 3
+    limit = min(whole_number(max_delay, "max_delay"), longest // 2)
+    return [record[: max(_MOST_SAMPLES, 4 * limit)] for record in records], limit
 
 
 class _Lags:
@@ -124,9 +126,20 @@ class _Lags:
         return left / (left.std() or 1.0)
 
 
+def _standardised(signal: Array) -> Array:
+    z: Array = (signal - signal.mean()) / (signal.std() or 1.0)
+    return z
+
+
+def _with_gaps_held(signal: Array) -> Array:
+    """In a gap the last reading stands in, though only as a regressor."""
+    seen = ~np.isnan(signal)
+    return signal[np.maximum.accumulate(np.where(seen, np.arange(len(signal)), seen.argmax()))]
+
+
 def _powers(signal: Array) -> list[Array]:
     """Orthonormal polynomials of the signal, from the first degree, as many as its levels can tell apart."""
-    z = (signal - signal.mean()) / (signal.std() or 1.0)
+    z = _standardised(signal)
     columns, triangle = np.linalg.qr(np.vander(z, _POWERS + 1, increasing=True))
     distinct = np.abs(np.diag(triangle)) > 1e-6 * math.sqrt(len(z))
     return list(columns.T[1 : 2 + distinct[2:].sum()] * math.sqrt(len(z)))

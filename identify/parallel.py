@@ -15,6 +15,7 @@ from .progress import Progress
 from .threads import core_count
 
 T = TypeVar("T")
+Method = TypeVar("Method", bound=Identifier)
 _MOST_JOBS = 10_000
 
 
@@ -53,7 +54,7 @@ def run_all(tasks: Sequence[Callable[[], T]], workers: int, progress: Progress) 
         yield result
 
 
-def silenced(identifier: Identifier) -> Identifier:
+def silenced(identifier: Method) -> Method:
     """The identifier, checked, and without a progress bar of its own."""
     if not isinstance(identifier, Identifier):
         raise BlockidError(f"{identifier!r:.60} is not an identifier. Give one such as PEM() or RLS().")

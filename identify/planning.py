@@ -1,9 +1,8 @@
 """The Cramér-Rao bound: how well an experiment could identify a model, before anything is measured."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -73,12 +72,12 @@ def cramer_rao(
     """
     plan = _Plan(plant, Taps(model, taps), inputs, samples, noise_std or {}, seed)
     problem = plan.problem
-    runs = min(-(-_SIMULATED_SAMPLES // problem.samples), _MOST_RUNS) if runs is None else runs
+    enough = min(-(-_SIMULATED_SAMPLES // problem.samples), _MOST_RUNS)
+    runs = enough if runs is None else whole_number(runs, "runs", 1)
     values, pins = _on_the_scale_of_a_fit(problem, plan.truth)
     theta = problem.vector(values)
     active = ~problem.is_state & ~problem.mask(pins.names)
-    hessians = plan.hessians(theta)
-    information = inverted(np.mean(list(islice(hessians, whole_number(runs, "runs", 1))), axis=0), active)
+    information = inverted(np.mean([plan.hessian(theta) for _ in range(runs)], axis=0), active)
     lost = information.unidentifiable
     covariance = np.where(lost[:, None] | lost, math.inf, information.inverse)[np.ix_(active, active)]
     params = {problem.names[slot]: float(theta[slot]) for slot in problem.variables[active]}
@@ -113,8 +112,8 @@ class _Plan:
         self.truth = _true_values(plant, taps.model) | {f"{x}[noise].std": s for x, s in self.added.items()}
         self.levels = [f"{key}.std" for key in noise_blocks(taps.graph)]
         # A noise level with a bound is not profiled out, so the Hessian holds its true value.
-        plain = {name: Free(min=0) for name in self.levels if isinstance(taps.graph.params[name], Free)}
-        graph = taps.graph.with_params({x: free for x, free in plain.items() if not taps.graph.params[x].name})
+        untied = [name for name in self.levels if isinstance(x := taps.graph.params[name], Free) and not x.name]
+        graph = taps.graph.with_params(dict.fromkeys(untied, Free(min=0)))
         self.offsets = traded_offsets(taps)
         self.problem = Problem(taps, experiments, dt, graph=graph, held=self.offsets.names)
 
@@ -127,15 +126,16 @@ class _Plan:
             records.append(Record({**run, **noisy}, run.dt))
         return records
 
-    def hessians(self, theta: Array) -> Iterator[Array]:
-        while True:
-            at = self.problem.on(prepare(self.taps, self._records())[1]).evaluate(theta[None])
-            if not np.isfinite(at.cost[0]):
-                raise BlockidError(
-                    "The likelihood is not finite at the plant's values. Check that each noise has a std "
-                    "above 0, and that the taps leave no unstable part of the model to run on its own."
-                )
-            yield at.hessian[0]
+    def hessian(self, theta: Array) -> Array:
+        """Of the likelihood, on a new run of the experiments."""
+        at = self.problem.on(prepare(self.taps, self._records())[1]).evaluate(theta[None])
+        if not np.isfinite(at.cost[0]):
+            raise BlockidError(
+                "The likelihood is not finite at the plant's values. Check that each noise has a std "
+                "above 0, and that the taps leave no unstable part of the model to run on its own."
+            )
+        hessian: Array = at.hessian[0]
+        return hessian
 
 
 def _added_noise(taps: Taps, noise_std: Mapping[str, float]) -> dict[str, float]:

@@ -12,7 +12,7 @@ import numpy as np
 from ..blocks.errors import BlockidError, suggestion
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
-from ..graph.record import MissingSignalError, experiments_in, select
+from ..graph.record import MissingSignalError, experiments_in, readings_in, select
 from .estimator import Identifier
 from .fit import Fit
 from .likelihood import HALF_LOG_TWO_PI
@@ -93,14 +93,16 @@ class Ranking:
         error = "free-run RMSE" if self.by == "BIC" else "held-out RMSE"
         rows = [["", "model", "status", "unknowns", "BIC above lowest", error]]
         for place, x in enumerate(self, 1):
-            figures = [x.fit.unknowns, x.bic - lowest, x.rmse] if x.fit else [math.nan] * 3
-            cells = [
-                format(y, style) if math.isfinite(y) else "-"
-                for y, style in zip(figures, ("d", ".1f", ".4g"), strict=True)
-            ]
-            rows.append([str(place), x.name, x.status, *cells])
+            figures = (
+                [str(x.fit.unknowns), _shown(x.bic - lowest, ".1f"), _shown(x.rmse, ".4g")] if x.fit else ["-"] * 3
+            )
+            rows.append([str(place), x.name, x.status, *figures])
         remarks = [f"! {x.name}: {x.failure}" for x in self if x.failure]
         return "\n".join([f"Ranked by {self.by}", *table(rows, left=3), *remarks])
+
+
+def _shown(value: float, style: str) -> str:
+    return format(value, style) if math.isfinite(value) else "-"
 
 
 def rank(
@@ -126,10 +128,10 @@ def rank(
     if not valid:
         raise BlockidError(f"No model can be fitted. {refused[0].name!r}: {refused[0].failure}")
     _check_comparable(valid)
-    training, trials = split(data, validation, list(next(iter(valid.values())).columns.values()))
+    columns = next(iter(valid.values())).columns
+    training, trials = split(data, validation, list(columns.values()))
     method = silenced(PEM() if identifier is None else identifier)
     entries = {name: (method, x.model) for name, x in valid.items()}
-    columns = next(iter(valid.values())).columns
     with Progress("Ranking", len(entries), progress) as bar:
         rows = fitted(entries, columns, training, trials, worker_count(jobs, len(entries)), bar)
     return Ranking([*rows, *refused], held_out=validation is not None)
@@ -181,20 +183,24 @@ def _assessed(
     name: str, identifier: Identifier, model: SignalGraph, taps: TapNames, training: list[Record], trials: Trials
 ) -> Candidate:
     fit = identifier.attach(model, taps).fit(training if len(training) > 1 else training[0])
-    scores = [list(fit.compare(record, skip).values()) for record, skip in trials]
-    squares = np.average(
-        [[x.rmse * x.rmse for x in row] for row in scores], axis=0, weights=[[x.samples for x in row] for row in scores]
-    )
-    rmse = math.prod(squares.tolist()) ** (0.5 / len(squares))
-    readings = [np.concatenate([x[fit.taps.columns[tap]] for x in training]) for tap in fit.taps.scored]
-    readings = [values[~np.isnan(values)] for values in readings]
-    exact = all(sensor.kind == "exact" for sensor in fit.taps.sensors)
-    count = sum(map(len, readings))
-    # A fit may leave its first samples out, so its likelihood is brought to the full count.
-    cost = max(-fit.log_likelihood * count / fit.samples, lowest_cost(readings) if exact else -math.inf)
-    bic = 2 * cost + fit.unknowns * math.log(count)
-    bic, rmse = (math.inf if math.isnan(x) else x for x in (bic, rmse))
+    bic, rmse = (math.inf if math.isnan(x) else x for x in (_bic(fit, training), _free_run_error(fit, trials)))
     return Candidate(name, fit, bic, rmse)
+
+
+def _free_run_error(fit: Fit, trials: Trials) -> float:
+    """Each tap's RMSE over all the trials, and the geometric mean of those."""
+    scores = [list(fit.compare(record, skip).values()) for record, skip in trials]
+    squares = [[x.rmse * x.rmse for x in row] for row in scores]
+    by_tap = np.average(squares, axis=0, weights=[[x.samples for x in row] for row in scores])
+    return float(math.prod(by_tap.tolist()) ** (0.5 / len(by_tap)))
+
+
+def _bic(fit: Fit, training: list[Record]) -> float:
+    """A fit may leave its first samples out, so its likelihood is brought to the full count of readings."""
+    readings = [readings_in(training, fit.taps.columns[tap]) for tap in fit.taps.scored]
+    count, exact = sum(map(len, readings)), all(sensor.kind == "exact" for sensor in fit.taps.sensors)
+    cost = max(-fit.log_likelihood * count / fit.samples, lowest_cost(readings) if exact else -math.inf)
+    return 2 * cost + fit.unknowns * math.log(count)
 
 
 def lowest_cost(readings: Sequence[Array]) -> float:

@@ -80,7 +80,8 @@ class ThreeStep(Identifier):
         return period
 
 
-def _objection(taps: Taps) -> str:
+def _objection(taps: Taps) -> str | None:
+    """Why the method does not suit this model, if it does not."""
     graph = taps.graph
     for sensor in taps.sensors:
         if not isinstance(graph.wiring.blocks.get(sensor.tap), Quantizer):
@@ -93,7 +94,7 @@ def _objection(taps: Taps) -> str:
     step = ordered([*prediction.updates, *(x.mean for x in prediction.observations)])
     if any(node.op == "input" and node.index >= len(graph.inputs) for node in step):
         return "here a reading is fed back"
-    return ""
+    return None
 
 
 def shortest_period(inputs: Array) -> int | None:
@@ -128,7 +129,7 @@ class _Phases(Problem):
         self._kernel, self._targets = compile_program(program), []
         for experiment, period in zip(self.experiments, periods, strict=True):
             pairs = zip(self.sensors, edges, strict=True)
-            rows = [_inverted(experiment.codes[x.tap], n, period) for x, own in pairs for n in range(len(own))]
+            rows = [_phase_targets(experiment.codes[x.tap], n, period) for x, own in pairs for n in range(len(own))]
             self._targets.append(np.stack(rows, axis=1))
 
     def evaluate(self, thetas: Array) -> Evaluation:
@@ -147,7 +148,7 @@ class _Phases(Problem):
         return total
 
 
-def _inverted(codes: Array, threshold: int, period: int) -> Array:
+def _phase_targets(codes: Array, threshold: int, period: int) -> Array:
     """For each phase: z, 1 over its standard error, and 1 or -1 where all readings were above or below.
 
     Such a phase gives only a bound on the signal. The first period is left out, since it holds the transient.

@@ -98,8 +98,9 @@ def with_delay_in_front(rig: Rig, structure: Structure, values: Values) -> tuple
 def with_spline(rig: Rig, sketch: Sketch, knots: int) -> tuple[Structure, Values]:
     """The same model with its one nonlinearity redrawn through this many knots, which take over the offset."""
     old, (key,) = sketch.structure, rig.curves(sketch.structure)
-    places = placed_knots(sketch.curve_input, knots)
-    heights = numeric(rig.graph(old), key, _complete(rig, sketch)).output((), places)
+    graph, places = rig.graph(old), placed_knots(sketch.curve_input, knots)
+    heights = numeric(graph, key, dict(graph.params) | sketch.values).output((), places)
+    # The gain from the curve's output to where the offset was added.
     gain = -1.0 if old.kind == "feedback" else 1.0
     if old.kind in ("hammerstein", "sandwich"):
         b, a = polynomials(sketch.values, rig.filters(old)[-1], old.filters[-1])
@@ -107,10 +108,6 @@ def with_spline(rig: Rig, sketch: Sketch, knots: int) -> tuple[Structure, Values
     heights = heights + sketch.values.get(f"{rig.key('offset')}.value", 0.0) / gain
     values = sketch.values | listed(f"{key}.knots", places) | listed(f"{key}.values", heights)
     return replace(old, powers=range(0), knots=knots), values
-
-
-def _complete(rig: Rig, sketch: Sketch) -> Values:
-    return dict(rig.graph(sketch.structure).params) | sketch.values
 
 
 def overall_filters(rig: Rig, sketch: Sketch, limits: Limits, frequencies: Array) -> list[tuple[Orders, Array, Array]]:

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ..blocks.errors import BlockidError, suggestion
 from ..blocks.parameters import whole_number
+from ..graph.record import Record, readings_in
 from ..identify.delay import input_output_records, onsets
 from ..identify.experiments import tapped_records
-from ..identify.parallel import worker_count
+from ..identify.parallel import silenced, worker_count
 from ..identify.pem import PEM
 from ..identify.progress import Progress
-from ..identify.ranking import Ranking, fitted, split
+from ..identify.ranking import Ranking, Trials, fitted, split
 from ..identify.step_test import calm_samples
 from ..identify.taps import Taps
 from .excerpt import after_steady_state, busy_frequencies, liveliest
@@ -57,7 +56,7 @@ def search(
     training, trials = split(records, validation, [*inputs, output])
     input_output_records(training, inputs, output)  # What is left to fit must pass the same checks.
     delays = [delay or 0 for delay in onsets(training, inputs, output, max_delay)]
-    readings = sum(int((~np.isnan(x[output])).sum()) for x in training)
+    readings = len(readings_in(training, output))
     limits = Limits(
         whole_number(max_order, "max_order", 1, 30),
         max(x.samples for x in training) // 2 if max_delay is None else max_delay,
@@ -79,15 +78,19 @@ def search(
     with Progress("Search", shown=progress) as bar:
         rounds = Rounds(bench, kinds, method, workers, bar)
         rounds.explore(plans)
-        finalists = rounds.finalists() + ([] if validation is None else rounds.simulators())
-        polish = method.model_copy(update={"effort": 0.0})
-        named = {str(x.structure): x for x in finalists}
-        entries = {name: (polish, rig.graph(x.structure, x.values)) for name, x in named.items()}
-        rows = fitted(entries, rig.taps, training, trials, workers, bar)
-    rows = [replace(row, details=named[row.name].structure.details()) for row in rows]
-    asked = repr(identifier or PEM())  # The settings of the last descent are the search's own business.
-    rows = [replace(row, fit=row.fit and replace(row.fit, identifier=asked)) for row in rows]
-    return Ranking([*rows, *rounds.failures()], held_out=validation is not None)
+        return _ranked(rounds, training, trials, validation is not None, identifier or PEM())
+
+
+def _ranked(rounds: Rounds, training: list[Record], trials: Trials, held_out: bool, asked: PEM) -> Ranking:
+    """The finalists, fitted to all the data from their sketches."""
+    rig, polish = rounds.bench.rig, rounds.method.model_copy(update={"effort": 0.0})
+    finalists = {str(x.structure): x for x in rounds.finalists() + (rounds.simulators() if held_out else [])}
+    entries = {name: (polish, rig.graph(x.structure, x.values)) for name, x in finalists.items()}
+    rows = fitted(entries, rig.taps, training, trials, rounds.workers, rounds.progress)
+    rows = [replace(row, details=finalists[row.name].structure.details()) for row in rows]
+    # The settings of the last descent are the search's own business.
+    rows = [replace(row, fit=row.fit and replace(row.fit, identifier=repr(asked))) for row in rows]
+    return Ranking([*rows, *rounds.failures()], held_out)
 
 
 def _checked_kinds(structures: Any) -> list[str]:
@@ -101,4 +104,4 @@ def _checked_kinds(structures: Any) -> list[str]:
 def _checked_method(identifier: Any) -> PEM:
     if not isinstance(identifier, PEM | None):
         raise BlockidError("The search fits by maximum likelihood. Give a PEM(...), or use rank for other identifiers.")
-    return (identifier or PEM()).model_copy(update={"progress": False})
+    return silenced(identifier or PEM())

@@ -9,6 +9,7 @@ from ..blocks import ARMANoise, Block, Constant, Free, Input, Spline, Sum, Trans
 from ..blocks.errors import BlockidError, listing
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
+from ..graph.record import readings_in
 from ..plants.parts import curve, total
 from .structure import Structure
 
@@ -33,7 +34,7 @@ class Rig:
         taps = {column.translate(_RESERVED) or "_": column for column in columns}
         if len(taps) < len(columns):
             raise BlockidError(f"The columns {listing(columns)} differ only in '.', '[' or ']'. Rename one.")
-        levels = {tap: _operating_point(np.concatenate([x[column] for x in records])) for tap, column in taps.items()}
+        levels = {tap: _operating_point(readings_in(records, column)) for tap, column in taps.items()}
         return cls(taps, {tap: level for tap, level in levels.items() if level})
 
     def key(self, name: str) -> str:
@@ -44,7 +45,7 @@ class Rig:
         return [self.key(name if count == 1 else f"{name}{number + 1}") for number in range(count)]
 
     def filters(self, structure: Structure) -> list[str]:
-        return [*self._keys("x", structure.inputs), *[self.key("w")] * (structure.kind == "sandwich")]
+        return self._keys("x", structure.inputs) + ([self.key("w")] if structure.kind == "sandwich" else [])
 
     def curves(self, structure: Structure) -> list[str]:
         return self._keys("m", structure.curves)
@@ -52,8 +53,9 @@ class Rig:
     def graph(self, structure: Structure, starts: Mapping[str, float] | None = None) -> SignalGraph:
         """The model to fit, with a start for each unknown that has one here."""
         graph = SignalGraph(self._blocks(structure))
-        known = [name for name in graph.layout.unknown_names() if starts and name in starts]
-        return graph.with_params({name: Free(starts[name]) for name in known}) if starts else graph
+        if not starts:
+            return graph
+        return graph.with_params({name: Free(starts[name]) for name in graph.layout.unknown_names() if name in starts})
 
     def _blocks(self, structure: Structure) -> dict[str, Block]:
         *wires, output = self.taps
@@ -89,7 +91,6 @@ class Rig:
 
 def _operating_point(values: Array) -> float:
     """0 if the signal comes near it. Otherwise a model of the changes is better conditioned, and starts near rest."""
-    values = values[~np.isnan(values)]
     if np.abs(values).min() <= 0.1 * np.ptp(values):
         return 0.0
     if values[0] == values[1]:

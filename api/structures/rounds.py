@@ -1,6 +1,6 @@
 """Rounds of independent explorations, each building on the best model so far."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +11,6 @@ from ..identify.ranking import Candidate
 from .carry import Sketch
 from .plans import Plan, conversions, finer_curves
 from .stepwise import Bench, explore
-from .structure import Structure
 
 _MOST_ROUNDS = 4
 _DECISIVE = 20.0
@@ -30,7 +29,7 @@ class Rounds:
         """Carry out these plans, and those that follow from them, while that pays."""
         before = None
         for number in range(_MOST_ROUNDS):
-            self.sketches = _best_first([*self.sketches, *self._round(plans, number)])
+            self.sketches = _best_of_each([*self.sketches, *self._round(plans, number)], lambda x: x.structure)
             if not self.sketches or (before and self.sketches[0].bic > before.bic - _DECISIVE):
                 return
             leader = self.sketches[0]
@@ -72,15 +71,13 @@ class Rounds:
         return [row for kind, row in self._failed.items() if kind not in fitted]
 
 
-def _best_first(sketches: Sequence[Sketch]) -> list[Sketch]:
-    best: dict[Structure, Sketch] = {}
+def _best_of_each(sketches: Sequence[Sketch], group: Callable[[Sketch], Hashable]) -> list[Sketch]:
+    """The one with the lowest BIC in each group, the best first."""
+    best: dict[Hashable, Sketch] = {}
     for sketch in sorted(sketches, key=lambda x: x.bic):
-        best.setdefault(sketch.structure, sketch)
+        best.setdefault(group(sketch), sketch)
     return list(best.values())
 
 
-def _best_of_each_kind(ordered: Sequence[Sketch]) -> list[Sketch]:
-    best: dict[str, Sketch] = {}
-    for sketch in ordered:
-        best.setdefault(sketch.structure.kind, sketch)
-    return list(best.values())
+def _best_of_each_kind(sketches: Sequence[Sketch]) -> list[Sketch]:
+    return _best_of_each(sketches, lambda x: x.structure.kind)

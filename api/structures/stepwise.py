@@ -12,6 +12,7 @@ import numpy as np
 from ..blocks.errors import BlockidError
 from ..graph import Record
 from ..graph.compiler import Array
+from ..graph.record import readings_in
 from ..identify.descent import Descent
 from ..identify.experiments import prepare
 from ..identify.likelihood import Loss
@@ -78,8 +79,7 @@ class _Envelope:
         problem = bench.problem(structure)
         self.problem = problem.on(problem.experiments, bench.skip)
         column = [*bench.rig.taps.values()][-1]
-        readings = np.concatenate([x[column][bench.skip :] for x in bench.records])
-        readings = readings[~np.isnan(readings)]
+        readings = readings_in((x[bench.skip :] for x in bench.records), column)
         self.count, self.floor = len(readings), lowest_cost([readings])
         self.confines = False
         """Whether the best structure has come up against an edge."""
@@ -175,7 +175,7 @@ class _Envelope:
         Otherwise a pole on or outside the unit circle, hidden by a zero, would fit a drift or a tone for nothing.
         """
         # Linear feedback makes a pole that no denominator shows. It is charged as a lasting one.
-        hidden = structure.kind == "feedback" and 2 not in structure.powers[:1]
+        hidden = structure.kind == "feedback" and not structure.lacks_linear_term
         values, penalty = self.problem.values(descent.best), (structure.size + hidden) * math.log(self.count)
         for key, orders in zip(self.bench.rig.filters(structure), structure.filters, strict=True):
             radii = np.abs(np.roots(polynomials(values, key, orders)[1]))

@@ -44,7 +44,7 @@ class Orders:
         return self.delay + self.nb
 
     def __str__(self) -> str:
-        return f"nb={self.nb} na={self.na}" + f" delay={self.delay}" * (self.delay > 0)
+        return f"nb={self.nb} na={self.na}" + (f" delay={self.delay}" if self.delay else "")
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ class Structure:
         return {"linear": 0, "hammerstein": self.inputs}.get(self.kind, 1)
 
     @property
+    def lacks_linear_term(self) -> bool:
+        """Whether the polynomial starts at the square, as one that is fed back may."""
+        return self.powers.start == 2
+
+    @property
     def size(self) -> int:
         """How many parameters the data can tell apart, besides the offset and the noise level."""
         traded = {"sandwich": 2, "feedback": 0}.get(self.kind, self.curves)
@@ -76,7 +81,7 @@ class Structure:
 
     def __str__(self) -> str:
         curve = [f"{self.knots} knots" if self.knots else f"degree {self.powers.stop - 1}"] if self.curves else []
-        if self.kind == "feedback" and 2 in self.powers[:1]:
+        if self.lacks_linear_term:
             curve[0] += " from 2"
         first = [" + ".join(map(str, self.filters[: self.inputs]))]
         chain = [*curve, *first] if self.kind == "hammerstein" else [*first, *curve]
@@ -107,11 +112,12 @@ class Structure:
         for ar, ma in _NOISE_STEPS:
             yield replace(self, ar=self.ar + ar, ma=self.ma + ma)
         if self.powers:
-            first, stop = self.powers.start, self.powers.stop
-            yield from (replace(self, powers=range(first, stop + step)) for step in (-2, -1, 1, 2) if stop + step > 2)
+            stops = (self.powers.stop + step for step in (-2, -1, 1, 2))
+            yield from (replace(self, powers=range(self.powers.start, stop)) for stop in stops if stop > 2)
         if self.powers and self.kind == "feedback":
             # Linear feedback only moves the poles, unless the loop's delay is longer than their number.
-            other, x = replace(self, powers=range(3 - first, stop)), self.filters[0]
+            lowest, x = 1 if self.lacks_linear_term else 2, self.filters[0]
+            other = replace(self, powers=range(lowest, self.powers.stop))
             yield other
             yield other.with_filter(0, replace(x, na=max(x.na, x.end - 1)))
 

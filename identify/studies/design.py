@@ -1,9 +1,9 @@
 """The simulated experiment of a study at one noise level: its records, its true values and its bound."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,14 @@ from ..taps import Taps
 _BOUND_SAMPLES, _BOUND_INPUTS, _BOUND_RUNS = 100_000, 10, 10
 """The Fisher information is a mean over this many samples, from at most so many inputs and noises for each."""
 _GLIMPSE = 100
+"""Scales follow from the structure, so a few samples are enough to build the problem that settles them."""
+
+
+class LeastErrors(NamedTuple):
+    """The Cramér-Rao bound on the RMS relative error, and on each parameter's standard deviation."""
+
+    relative: float
+    stderr: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class Design:
         level = {f"{key}.std": std}
         known = not isinstance(self.model.params.get(f"{key}.std", Free()), Free)
         model = self.model.with_params(level) if known else self.model
-        return Design(self.plant.with_params(level), model, self.taps, self.inputs, self.lengths)
+        return replace(self, plant=self.plant.with_params(level), model=model)
 
     def excitation(self, seed: int) -> Record:
         """The inputs of the longest record."""
@@ -55,15 +63,14 @@ class Design:
         """The longest record. The shorter ones are its beginnings."""
         return self.plant.simulate(self.excitation(seed), seed=seed, taps=self.taps, samples=self.lengths[-1])
 
-    def bound(self, samples: int, seeds: Sequence[int]) -> tuple[float, dict[str, float]]:
-        """The least RMS relative error, and each parameter's least standard deviation."""
+    def bound(self, samples: int, seeds: Sequence[int]) -> LeastErrors:
         records = -(-_BOUND_SAMPLES // samples)
         inputs = [self.excitation(seed)[:samples] for seed in seeds[: min(records, _BOUND_INPUTS)]]
         runs = min(-(-records // len(inputs)), _BOUND_RUNS)
         pooled = cramer_rao(self.plant, self.model, self.taps, inputs, samples=samples, runs=runs)
         # Several experiments together hold that many times the information of an average one.
         factor = len(inputs) ** 0.5
-        return factor * pooled.relative, {name: factor * error for name, error in pooled.stderr.items()}
+        return LeastErrors(factor * pooled.relative, {name: factor * x for name, x in pooled.stderr.items()})
 
 
 def as_inputs(plant: SignalGraph, given: Any, samples: int | None) -> Record:
