@@ -40,6 +40,7 @@ class Conclusion:
         self.notes: list[str] = []
         self.faults: list[str] = []
         """The reasons, if any, why the fit did not work."""
+        self._misjudged = False
         self._inflation = 1.0
         """How many times the residual's colour multiplies the variances."""
         self.moving = active & ~problem.mask(settled)
@@ -52,8 +53,8 @@ class Conclusion:
                 )
         descent = Descent(problem, theta, self.moving)
         self.cost = float(descent.cost[0])
-        self.count = sum(len(readings) for readings in problem.readings)
-        self.count -= sum(min(problem.skip, x.samples) for x in problem.experiments) * len(problem.sensors)
+        skipped = [x.signals[tap][: problem.skip] for x in problem.experiments for tap in problem.taps.scored]
+        self.count = sum(map(len, problem.readings)) - sum(int(np.isfinite(x).sum()) for x in skipped)
         self.covariance = np.full((len(active), len(active)), math.nan)
         self.left = Leftovers((), (), uneven=False, negligible=False)
         if not math.isfinite(self.cost):

@@ -53,9 +53,9 @@ def leftovers(problem: Problem, theta: Array) -> Leftovers:
     residuals = np.concatenate(head.residuals(theta), axis=1)
     if _down_to_rounding(problem, theta, residuals):
         return Leftovers((), (), uneven=False, negligible=True)
-    feeds = [problem.taps.feeds[key] for key in problem.graph.inputs]
     inputs = {
-        tap: _centred(np.concatenate([x.signals[tap][problem.skip :] for x in head.experiments])) for tap in feeds
+        tap: _centred(np.concatenate([x.signals[tap][problem.skip :] for x in head.experiments]))
+        for tap in problem.inputs
     }
     lags = max(1, min(LAGS, residuals.shape[1] // 4))
     coloured, driven, uneven = [], [], False

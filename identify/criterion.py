@@ -11,7 +11,7 @@ from ..blocks.errors import BlockidError
 from ..blocks.limits import Band
 from ..blocks.parameters import Value, all_known
 from ..graph import SignalGraph
-from ..graph.compiler import Expr, Kernel, Program, compile_program
+from ..graph.compiler import Array, Expr, Kernel, Program, compile_program
 from .kalman import TooManyStatesError, kalman_filter
 from .likelihood import Loss, term
 from .predictor import Inversion, Prediction, invert
@@ -58,6 +58,7 @@ class Criterion:
         self.graph, self.gaps, self.loss, self._equations = graph, gaps, loss, graph.equations(dt)
         self.prediction = choose_predictor(graph, sensors, dt, gaps, rough)
         self.profiled_slots: list[int] = []
+        self.noise_gains: Array = np.zeros(0)
         if loss == "normal" and self._has_own_levels(held):
             unit = invert(graph, sensors, dt, gaps, unit_noise=True)
             if unit and all(x.cell is None and isinstance(x.spread, float) for x in unit.observations):
@@ -72,11 +73,8 @@ class Criterion:
         if not isinstance(self.prediction, Inversion):
             return False
         levels = [f"{key}.std" for key in self.prediction.noises]
-        unknowns = [self.graph.params.get(name) for name in levels if name not in held]
-        plain = [
-            x for x in unknowns if (getattr(x, "bounds", None), getattr(x, "name", 0)) == ((-np.inf, np.inf), None)
-        ]
-        return len(plain) == len(levels)
+        given = [None if name in held else self.graph.params.get(name) for name in levels]
+        return all(isinstance(x, Free) and x.bounds == (-np.inf, np.inf) and x.name is None for x in given)
 
     def _lay_out_lanes(self, held: Collection[str], dt: float | None) -> None:
         """Lanes go block by block along the signal flow, so that most groups of them reach only part of the graph."""

@@ -10,8 +10,9 @@ from ..blocks.errors import BlockidError, listing
 from ..blocks.maths import clip
 from ..blocks.parameters import Free
 from ..graph import Record
+from ..graph.clock import steps_differ
 from ..graph.compiler import Array
-from ..graph.record import select
+from ..graph.record import experiments_in, is_several, select
 from .taps import Sensor, Taps
 
 _LIMIT_SLACK = 1e-6
@@ -42,19 +43,17 @@ class Experiment:
         return [*(self.signals[tap] for tap in inputs), *readings, *codes]
 
 
+def has_gaps(taps: Taps, experiments: Sequence[Experiment]) -> bool:
+    return any(np.isnan(experiment.signals[tap]).any() for experiment in experiments for tap in taps.scored)
+
+
 def tapped_records(taps: Taps, data: Any) -> tuple[list[Record], float | None]:
     """The taps of each experiment, and the sample time that they and the model agree on."""
-    if is_several(data) and not data:
-        raise BlockidError("The list of experiments is empty. Give at least one record.")
-    records = [select(part, taps.columns) for part in (data if is_several(data) else [data])]
+    records = [select(part, taps.columns) for part in experiments_in(data)]
     steps = [step for record in records if (step := taps.model.sample_time(record.dt)) is not None]
-    if steps and not np.allclose(steps, steps[0], rtol=1e-4, atol=0):
+    if any(steps_differ(step, steps[0]) for step in steps):
         raise BlockidError(f"The experiments have sample times from {min(steps):g} to {max(steps):g}. Resample them.")
     return records, steps[0] if steps else None
-
-
-def is_several(data: Any) -> bool:
-    return isinstance(data, list | tuple)
 
 
 def experiment_of(taps: Taps, record: Mapping[str, Array], first: int = 0, label: str = "") -> Experiment:

@@ -13,10 +13,11 @@ import numpy as np
 from ..blocks.errors import BlockidError, suggestion
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
-from ..graph.files import Document, Storable, restore, stored
-from ..graph.record import MissingSignalError
+from ..graph.files import Document, Storable
+from ..graph.record import MissingSignalError, is_several
 from .bands import POINTS, Band, FrequencyResponse, UncertainBlock, normal_reach
-from .experiments import Experiment, is_several, prepare
+from .experiments import Experiment, prepare
+from .fit_files import fit_document, fit_fields
 from .problem import Problem, Values
 from .report import report
 from .signal_errors import signal_errors
@@ -250,50 +251,10 @@ class Fit(Storable, kind="fit"):
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
     def to_document(self) -> Document:
-        plain = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        return plain | {
-            "model": stored(self.model),
-            "taps": self.taps.columns,
-            "uncensored": sorted(self.taps.uncensored),
-            "unstable": list(self.taps.unstable),
-            "values": dict(zip(self.values, _nullable(list(self.values.values())), strict=True)),
-            "covariance": _nullable(self.covariance),
-            "log_likelihood": _nullable(self.log_likelihood),
-            "history": {name: _nullable(values) for name, values in self.history.items()},
-            "history_time": self.history.time.tolist(),
-        }
+        return fit_document(self)
 
     @classmethod
     def from_document(cls, document: Document, custom: Mapping[str, Any]) -> Self:
-        size = len(document["estimated"])
-        fit = cls(
-            taps=Taps(
-                restore(document["model"], custom), document["taps"], document["uncensored"], document["unstable"]
-            ),
-            values={name: math.nan if x is None else float(x) for name, x in document["values"].items()},
-            covariance=np.array(document["covariance"], dtype=float).reshape(size, size),
-            log_likelihood=-math.inf if document["log_likelihood"] is None else float(document["log_likelihood"]),
-            history=Record(document["history"], time=document["history_time"]),
-            **{name: document[name] for name in _PLAIN_FIELDS},
-        )
+        fit = cls(**fit_fields(document, custom))
         report(fit)  # Whatever is wrong with the file comes out now, and not at first use.
         return fit
-
-
-_PLAIN_FIELDS = (
-    "identifier",
-    "dt",
-    "estimated",
-    "pinned",
-    "faults",
-    "notes",
-    "likelihood",
-    "samples",
-    "unknowns",
-)
-
-
-def _nullable(values: Any) -> Any:
-    """JSON has no NaN or infinity."""
-    array = np.asarray(values, dtype=float)
-    return np.where(np.isfinite(array), array.astype(object), None).tolist()  # type: ignore[call-overload]

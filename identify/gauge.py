@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from ..blocks import Block, Constant, Delay, Free, Gain, Polynomial, Quantizer, Sum, TransferFunction
 from ..blocks.curves import Curve
 from ..blocks.errors import listing
+from ..blocks.traits import offset_entry
 from ..graph import SignalGraph
 from ..graph.wiring import signal_names
 from .criterion import flow_order
@@ -179,16 +180,6 @@ def normalise(problem: Problem, values: Values, stderr: Mapping[str, float] | No
 def _spoken(name: str) -> str:
     tap, added, _ = name.partition("[noise]")
     return f"The noise level of {tap!r}" if added else name
-
-
-def offset_entry(block: Block) -> str | None:
-    """The unknown through which a block can add any constant to its output."""
-    values = block.parameters()
-    if isinstance(block, Curve) and all(isinstance(value, Free) for value in block.values):
-        return f"values[{len(block.values) // 2}]"
-    named_basis = isinstance(block, Polynomial) and isinstance(block.basis, str)
-    entry = "coefficients[0]" if named_basis else "value" if isinstance(block, Constant) else ""
-    return entry if isinstance(values.get(entry), Free) else None
 
 
 def _absorbs_offset(block: Block) -> bool:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ..graph import SignalGraph
 from ..graph.compiler import Array, Frame, Kernel
 from .criterion import Criterion
-from .experiments import Experiment
+from .experiments import Experiment, has_gaps
 from .likelihood import HALF_LOG_TWO_PI, Loss
 from .stability import pulled_in
 from .taps import Taps
@@ -64,7 +64,7 @@ class Problem:
         self.graph = graph = graph or taps.graph
         self.sensors, self.skip = taps.sensors, 0
         """`skip` samples at the start of each experiment are run but not scored."""
-        gaps = any(np.isnan(x.signals[tap]).any() for x in experiments for tap in taps.scored)
+        gaps = has_gaps(taps, experiments)
         settings = (taps.sensors, dt, gaps, loss, self.held, rough)
         self.criterion = graph.derived(("criterion", *settings), lambda: Criterion(graph, *settings))
         self.inside = self.criterion.noise_numerators
@@ -74,8 +74,8 @@ class Problem:
     def _use(self, experiments: Sequence[Experiment]) -> None:
         self._last: tuple[bytes, tuple[Array, ...]] = (b"", ())
         self.experiments, layout, criterion = list(experiments), self.graph.layout, self.criterion
-        inputs = [self.taps.feeds[key] for key in self.graph.inputs]
-        self._columns = [experiment.columns(inputs, self.sensors) for experiment in experiments]
+        self.inputs = self.taps.inputs_of(self.graph)
+        self._columns = [experiment.columns(self.inputs, self.sensors) for experiment in experiments]
         self.samples = sum(experiment.samples for experiment in experiments)
         self.slots, unknowns = len(layout.names), len(criterion.initial_names)
         states = [f"{name}@{number}" for number in range(len(experiments)) for name in criterion.initial_names]

@@ -12,6 +12,7 @@ from ..blocks import ARMANoise, Block, Constant, Input, Saturation, Sum
 from ..blocks.errors import BlockidError, listing, suggestion
 from ..blocks.parameters import all_known
 from ..blocks.quantizers import CellSensor
+from ..blocks.traits import is_known
 from ..graph import SignalGraph
 from .stability import pole_radius
 
@@ -92,7 +93,7 @@ class Taps:
 
     def _add_sensor(self, blocks: dict[str, Block], tap: str, needs_noise: bool) -> Sensor:
         block = blocks.get(tap)
-        limits_known = isinstance(block, Saturation) and all_known(block.parameters().values())
+        limits_known = isinstance(block, Saturation) and is_known(block)
         if isinstance(block, Saturation) and not limits_known and not needs_noise:
             raise BlockidError(
                 f"Tap {tap!r} is a saturating sensor with unknown limits. Give them: they are its extreme readings."
@@ -121,6 +122,10 @@ class Taps:
             raise BlockidError(
                 f"No tap depends on {listing(unseen)}. Tap a signal downstream of it, or give it a value."
             )
+
+    def inputs_of(self, graph: SignalGraph) -> list[str]:
+        """The tap that feeds each input of `graph`, or of a variant of it."""
+        return [self.feeds[key] for key in graph.inputs]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Taps, (self.model, self.columns, self.uncensored, self.unstable)
@@ -213,7 +218,7 @@ def _has_no_stable_inverse(block: Block) -> bool:
 def _drives(cone: list[Block]) -> bool:
     """Whether known blocks compute a tap from other taps, or from an input that only this tap shows."""
     sources = {block.source for block in cone}
-    known = all(all_known(block.parameters().values()) for block in cone if block.source != "noise")
+    known = all(is_known(block) for block in cone if block.source != "noise")
     return known and ("input" in sources or "noise" not in sources)
 
 

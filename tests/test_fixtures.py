@@ -54,3 +54,11 @@ def test_recursive_pem_resumes_with_its_estimate_and_its_state(tmp_path):
     batch = bi.PEM().attach(estimator.result().model, ["u", "y"]).fit(OE)
     for name in ("x.b[1]", "x.a[1]"):
         assert estimator.params[name] == pytest.approx(batch.params[name], abs=0.5 * batch.stderr[name])
+
+
+def test_a_fit_of_version_1_opens_whole():
+    fit = bi.load(FIXTURES / "fit_v1.json")
+    assert fit.converged and fit.pinned == ["x.b[1]"] and fit.samples == 200
+    assert (fit.params["x.a[1]"], fit.stderr["x.a[1]"]) == pytest.approx((-0.798165, 0.003649), abs=1e-6)
+    assert fit.initial["x"] and fit.history["x.a[1]"][-1] == fit.params["x.a[1]"]
+    np.testing.assert_allclose(fit.reconstruct(OE)["m"], 0.993559 * U + 0.418444 * U**2, atol=1e-5)

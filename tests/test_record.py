@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import blockid as bi
 from blockid.blocks.errors import BlockidError
 from blockid.graph.record import Record, as_signal, select
 
@@ -219,3 +220,11 @@ def test_times_at_the_ends_of_the_range_of_a_double():
 def test_a_sample_time_too_large_for_a_double_is_refused():
     with pytest.raises(BlockidError, match="positive number"):
         Record({"u": U}, dt=10**400)
+
+
+def test_a_frame_takes_its_clock_from_a_time_column():
+    frame = pd.DataFrame({"Time": np.arange(30) / 10, "u": np.ones(30)})
+    ramp = bi.SignalGraph.series({"y": bi.Integrator()})
+    assert ramp.simulate(frame)["y"][-1] == pytest.approx(2.9)
+    with pytest.raises(bi.BlockidError, match="uneven"):
+        ramp.simulate(frame[frame.index % 3 > 0])

@@ -28,7 +28,7 @@ def check_steady_response(conclusion: Conclusion) -> None:
     signals, lags = problem.experiments[0].signals, len(dynamic)
     if len(problem.sensors) > 1 or problem.criterion.gaps or not 2 <= lags <= min(_MOST_LAGS, problem.samples // 10):
         return
-    inputs = [signals[problem.taps.feeds[key]] for key in problem.graph.inputs]
+    inputs = [signals[tap] for tap in problem.inputs]
     columns = [(x / (np.abs(x).max() or 1.0))[lags - lag : len(x) - lag] for x in inputs for lag in range(lags)]
     picks = slice(None, None, -(-problem.samples // _SAMPLES_FOR_RANK))
     if np.linalg.matrix_rank(np.array([x[picks] for x in columns]), rtol=1e-4) >= lags:

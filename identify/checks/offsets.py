@@ -3,10 +3,10 @@
 import numpy as np
 
 from ...blocks import Constant, Free, Sum
+from ...blocks.traits import offset_entry
 from ...graph import SignalGraph
 from ..conclusion import Conclusion
 from ..criterion import STATES
-from ..gauge import offset_entry
 from ..problem import Problem, Values
 from ..solver import Solution, Solver
 from ..taps import Taps

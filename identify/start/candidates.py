@@ -1,8 +1,9 @@
 """Whole starting estimates, guessed block by block along the signal flow."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +15,23 @@ from ...graph.wiring import signal_names
 from ..gauge import normalise
 from ..problem import Problem
 from ..taps import Sensor, block_of
-from .guesses import Entries, Surroundings, guess, listed
+from .guesses import SMOOTHING, Entries, Surroundings, guess, listed
 from .lead_in import has_operating_point, led_in
 from .loops import loop_guess, loop_members
 from .places import Place, leads_to, places_of
 from .roots import free_filters, redealt
 from .scenery import band, size_of, stand_in, typical_levels
 
-SMOOTHING = 0.3
-"""The first width of a smoothed jump, relative to the size of the block's input."""
 _MOST_TRACED = 4_000_000
 _PLAIN_BLOCKS = (TransferFunction, StateSpace, Gain, Polynomial, Curve)
+
+
+class _Given(NamedTuple):
+    """The part of a candidate that is settled before its blocks are guessed."""
+
+    entries: Mapping[str, Entries]
+    sized: Collection[str]
+    """The blocks whose gains are among those, and are not to be rescaled."""
 
 
 class Candidates:
@@ -80,7 +87,7 @@ class Candidates:
         given = [self._inherited(row, count, parent, random) for row in range(count)]
         if self.graph.derived("loop members", lambda: loop_members(self.graph)):
             for row in range(count):
-                if not given[row] and row % 4 != 2:
+                if not given[row].entries and row % 4 != 2:
                     given[row] = self._loop_guess(random, count == 1, decades)
         for place in self.places:
             block, states = self.graph.wiring.blocks[place.key], self._state_slots.get(place.key, [])
@@ -88,10 +95,10 @@ class Candidates:
             sizes = np.ones(count)
             for row, theta in enumerate(thetas):
                 around = self._surroundings(place, traces, row, random, count == 1, decades)
-                entries = self._guess(place, block, around) | given[row].get(place.key, {})
+                entries = self._guess(place, block, around) | given[row].entries.get(place.key, {})
                 for entry, slot in [*place.slots.items(), *states]:
                     theta[slot] = entries.get(entry, theta[slot])
-                sizes[row] = math.nan if "exact" in entries else around.size
+                sizes[row] = math.nan if place.key in given[row].sized else around.size
                 if isinstance(block, TransferFunction | ARMANoise | ContinuousSystem):
                     stiffness[row, [slot for _, slot in states]] = _state_stiffness(block, states, around)
             thetas = self._whole.confined(thetas)
@@ -124,32 +131,33 @@ class Candidates:
             theta[slot] = slot if role.placed else float(role.positive or layout.names[slot].endswith("a[0]"))
         return self._whole.confined(theta)
 
-    def _inherited(self, row: int, count: int, parent: Array | None, random: np.random.Generator) -> dict[str, Entries]:
-        """The entries that a candidate takes over. "exact" among them means that they are not to be rescaled."""
+    def _inherited(self, row: int, count: int, parent: Array | None, random: np.random.Generator) -> _Given:
+        """What a candidate takes over from the best so far, or from the user's starts."""
         if parent is not None and row % 2 and len(self.places) > 1:
             if len(free_filters(self.graph)) > 1 and random.random() < 0.6:
-                return redealt(self.graph, self._whole.values(parent), random)
+                return _Given(redealt(self.graph, self._whole.values(parent), random), ())
             source, dropped = parent, self.places[random.integers(len(self.places))]
         elif self.has_starts and row < max(1, count // 4):
             source, dropped = self._starts, None
         else:
-            return {}
+            return _Given({}, ())
         kept = {
             place.key: {x: source[slot] for x, slot in place.slots.items() if math.isfinite(source[slot])}
             for place in self.places
             if place is not dropped
         }
-        sized = {place.key for place in self.places if np.isfinite(source[place.gains]).any()}
-        return {key: entries | ({"exact": 1.0} if key in sized else {}) for key, entries in kept.items()}
+        sized = [place.key for place in self.places if place.key in kept and np.isfinite(source[place.gains]).any()]
+        return _Given(kept, sized)
 
-    def _loop_guess(self, random: np.random.Generator, plain: bool, decades: float) -> dict[str, Entries]:
+    def _loop_guess(self, random: np.random.Generator, plain: bool, decades: float) -> _Given:
         problem, sensor = self._whole, self.places[0].sensor
         signals, goal = problem.experiments[self._shown].signals, self._goals[sensor]
         measured = {each.analog: size_of(values) for each, values in self._goals.items()}
         measured |= {key: size_of(signals[problem.taps.feeds[key]]) for key in self.graph.inputs}
         frequencies = self._bands[sensor]
         around = Surroundings(random, goal, 1.0, goal, frequencies, problem.dt or 1.0, plain, decades, [], 0, {})
-        return {key: entries | {"exact": 1.0} for key, entries in loop_guess(self.graph, measured, around).items()}
+        entries = loop_guess(self.graph, measured, around)
+        return _Given(entries, list(entries))
 
     def _traces(self, thetas: Array) -> dict[str, Array]:
         signals, experiment = self.graph.signals, self._whole.experiments[self._shown]
@@ -183,18 +191,18 @@ class Candidates:
         signals = [signal, *(np.nan_to_num(traces[wire][row]).clip(-1e100, 1e100) for wire in wires[1:])]
         tapped = {port: self._goals[sensor][: len(signal)] for port, sensor in place.tapped.items()}
         return Surroundings(
-            random,
-            signal,
-            size or 1.0,
-            goal,
-            frequencies,
-            self._whole.dt or 1.0,
-            plain,
-            decades,
-            signals[: len(wires)],
-            place.port,
-            tapped,
-            place.key in self._whole.taps.unstable,
+            random=random,
+            signal=signal,
+            size=size or 1.0,
+            goal=goal,
+            band=frequencies,
+            dt=self._whole.dt or 1.0,
+            plain=plain,
+            decades=decades,
+            signals=signals[: len(wires)],
+            port=place.port,
+            tapped=tapped,
+            unstable=place.key in self._whole.taps.unstable,
         )
 
     def _guess(self, place: Place, block: Block, around: Surroundings) -> Entries:
@@ -219,10 +227,9 @@ class Candidates:
             with np.errstate(all="ignore"):
                 traces = self._traces(thetas[pending])[output]
                 actual = np.array([size_of(trace) for trace in traces])
-                calm = np.abs(traces[:, len(traces[0]) // 2 :]).max(axis=1) <= 1e3 * np.abs(
-                    traces[:, : len(traces[0]) // 2 + 1]
-                ).max(axis=1)
-                calm &= np.isfinite(actual)
+                sizes_over_time, middle = np.abs(traces), traces.shape[1] // 2
+                early, late = sizes_over_time[:, : middle + 1].max(axis=1), sizes_over_time[:, middle:].max(axis=1)
+                calm = (late <= 1e3 * early) & np.isfinite(actual)
                 factors = np.where(calm, np.where(actual > 0, sizes[pending] / actual, 1.0), 0.03)
             thetas[pending[:, None], place.gains] *= factors[:, None]
             pending = pending[~calm]

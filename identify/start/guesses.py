@@ -18,6 +18,9 @@ from .scenery import band, size_of
 
 Entries = dict[str, float]
 
+SMOOTHING = 0.3
+"""The first width of a smoothed jump, relative to the size of the block's input."""
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -205,7 +208,7 @@ def _(block: Block, around: Surroundings) -> Entries:
         "velocity": speed * (1.0 if around.plain else around.log_uniform(0.01, 1.0)),
         "viscous": around.size / speed * around.log_uniform(0.25, 1.0),
         "exponent": 2.0,
-        "width": 0.3 * speed,
+        "width": SMOOTHING * speed,
     }
 
 
@@ -215,4 +218,4 @@ def _(block: Quantizer, around: Surroundings) -> Entries:
     jitter = 0.0 if around.plain else around.random.uniform(-0.4, 0.4, cells - 1)
     thresholds = np.quantile(around.signal, (np.arange(1, cells) + jitter) / cells)
     levels = np.linspace(-1, 1, cells) * around.size
-    return listed("thresholds", thresholds) | listed("levels", levels) | {"width": 0.3 * size_of(around.signal)}
+    return listed("thresholds", thresholds) | listed("levels", levels) | {"width": SMOOTHING * size_of(around.signal)}

@@ -8,7 +8,7 @@ from ..problem import Problem
 
 def has_operating_point(problem: Problem) -> bool:
     """Whether some input begins well away from 0, for how much it moves."""
-    inputs = [x.signals[problem.taps.feeds[key]] for x in problem.experiments for key in problem.graph.inputs]
+    inputs = [x.signals[tap] for x in problem.experiments for tap in problem.inputs]
     return bool(problem.is_state.any()) and any(abs(x[0]) > 2 * x.std() < abs(x.mean()) for x in inputs if len(x))
 
 

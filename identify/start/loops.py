@@ -10,8 +10,9 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from ...blocks import Block, Integrator
-from ...blocks.parameters import Value, all_known
+from ...blocks import Integrator
+from ...blocks.parameters import Value
+from ...blocks.traits import is_known
 from ...graph import SignalGraph
 from ...graph.compiler import symbols
 from ...graph.wiring import outputs_of, signal_names
@@ -30,7 +31,7 @@ def loop_members(graph: SignalGraph) -> list[str]:
     return [
         key
         for key, block in wiring.blocks.items()
-        if key in looped and not _is_known(block) and (isinstance(block, Integrator) or not block.state_size(1.0))
+        if key in looped and not is_known(block) and (isinstance(block, Integrator) or not block.state_size(1.0))
     ]
 
 
@@ -52,12 +53,8 @@ def loop_guess(graph: SignalGraph, measured: Mapping[str, float], around: Surrou
     return guesses
 
 
-def _is_known(block: Block) -> bool:
-    return all_known(block.parameters().values())
-
-
 def _signal_sizes(graph: SignalGraph, measured: Mapping[str, float], around: Surroundings) -> dict[str, float]:
-    known = {key: x for key, x in graph.wiring.blocks.items() if x.inputs and _is_known(x)}
+    known = {key: x for key, x in graph.wiring.blocks.items() if x.inputs and is_known(x)}
     wires = dict(zip(graph.signals, symbols("input", len(graph.signals)), strict=True))
     states = symbols("state", sum(block.state_size(around.dt) for block in known.values()))
     wishes: list[Wish] = [(wires[name], 1.0, size, FIRM) for name, size in measured.items()]

@@ -19,7 +19,7 @@ from ...blocks import (
 )
 from ...blocks.continuous import ContinuousSystem
 from ...graph.compiler import Array
-from .guesses import Entries, Surroundings, guess, level_of, listed, random_denominator
+from .guesses import SMOOTHING, Entries, Surroundings, guess, level_of, listed, random_denominator
 from .scenery import size_of
 
 _MOST_PLACED = 64
@@ -178,5 +178,5 @@ def _(block: Relay, around: Surroundings) -> Entries:
         "high": swing,
         "threshold": float(np.quantile(around.signal, 0.5 if around.plain else around.random.uniform(0.1, 0.9))),
         "hysteresis": size * around.log_uniform(0.05, 2),
-        "width": 0.3 * size,
+        "width": SMOOTHING * size,
     }

@@ -29,6 +29,7 @@ def search(problem: Problem, active: Mask, effort: float, seed: int, progress: P
     stretch, from_start = short_stretch(problem)
     candidates, random = Candidates(stretch), np.random.default_rng(seed)
     found: list[tuple[float, Array]] = []
+    left: Leftovers | None = None
     fruitless, wanted, margin = 0, math.inf, 1.0 + 2e-3 * stretch.samples
     for number, most in enumerate(_schedule(stretch, effort)):
         progress.update("searching")
@@ -40,7 +41,7 @@ def search(problem: Problem, active: Mask, effort: float, seed: int, progress: P
             found = []
             continue
         fruitless += count
-        if found[0][0] < record - margin:
+        if left is None or found[0][0] < record - margin:
             fruitless, left = 0, leftovers(stretch, found[0][1])
         agreeing = sum(cost < found[0][0] + margin for cost, _ in found)
         wanted = effort * _patience(left, candidates.simple, agreeing) - fruitless
@@ -111,7 +112,7 @@ def short_stretch(problem: Problem) -> tuple[Problem, bool]:
         lively = all(stand_in(part, s).std() >= 0.6 * x.std() for s, x in zip(problem.sensors, signals, strict=True))
         return (part if lively else problem), not lively or len(scattered) == len(problem.experiments)
     (experiment,) = problem.experiments
-    signals += [experiment.signals[problem.taps.feeds[key]] for key in problem.graph.inputs]
+    signals += [experiment.signals[tap] for tap in problem.inputs]
     sizes = [signal.std() for signal in signals]
     while 2 * length < problem.samples:
         for first in range(0, 1 if STATES in problem.held else problem.samples - length, length):

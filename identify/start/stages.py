@@ -8,10 +8,12 @@ from collections.abc import Sequence
 import networkx as nx
 import numpy as np
 
-from ...blocks import Block, Free
+from ...blocks import Free
 from ...blocks.curves import Curve
+from ...blocks.traits import is_known
 from ...graph import SignalGraph
 from ...graph.compiler import Array
+from ...graph.simulation import noise_blocks
 from ...graph.wiring import signal_names
 from ..descent import Descent
 from ..gauge import normalise, numeric
@@ -19,8 +21,7 @@ from ..predictor import Inversion, invert
 from ..problem import Mask, Problem, Values
 from ..progress import Progress
 from ..taps import Sensor, block_of
-from .candidates import SMOOTHING
-from .guesses import listed, placed_knots
+from .guesses import SMOOTHING, listed, placed_knots
 from .noise import with_noise_found
 from .scenery import usual_size
 from .search import search
@@ -69,8 +70,7 @@ def _relaxed(problem: Problem, coarse: bool) -> Problem:
     def build() -> tuple[SignalGraph, set[str]]:
         graph = taps.graph
         widths = {f"{key}.width" for key in smoothed_jumps(graph, taps.sensors)}
-        sources = [key for key, block in graph.wiring.blocks.items() if block.source == "noise"]
-        levels = [name for key in sources if graph.params.get(name := f"{key}.std", Free()) != Free()]
+        levels = [name for key in noise_blocks(graph) if graph.params.get(name := f"{key}.std", Free()) != Free()]
         graph = graph.with_params(dict.fromkeys([*widths, *levels], Free())) if widths or levels else graph
         fine = [key for key in _placed_curves(graph) if coarse and _can_coarsen(graph[key])]
         coarser = {key: type(graph[key]).unknown(_COARSE_KNOTS) for key in fine}
@@ -123,17 +123,13 @@ def _upstream(graph: SignalGraph, sensors: Sequence[Sensor], key: str) -> list[s
 
 
 def _unknown_upstream(graph: SignalGraph, sensors: Sequence[Sensor], key: str) -> list[str]:
-    return [x for x in _upstream(graph, sensors, key) if not graph[x].source and _has_unknowns(graph[x])]
+    return [x for x in _upstream(graph, sensors, key) if not graph[x].source and not is_known(graph[x])]
 
 
 def _blurred(problem: Problem, key: str) -> bool:
     """Whether unmeasured noise enters this block. The filter then averages over its jump, which makes it smooth."""
     sources = {problem.graph[x].source for x in _upstream(problem.graph, problem.sensors, key)}
     return "noise" in sources and not isinstance(problem.criterion.prediction, Inversion)
-
-
-def _has_unknowns(block: Block) -> bool:
-    return any(isinstance(value, Free) for value in block.parameters().values())
 
 
 def smoothed_jumps(graph: SignalGraph, sensors: Sequence[Sensor]) -> list[str]:
@@ -143,7 +139,7 @@ def smoothed_jumps(graph: SignalGraph, sensors: Sequence[Sensor]) -> list[str]:
         key
         for key, block in graph.wiring.blocks.items()
         if block.jump and key not in readings and (graph.params[f"{key}.width"] in (0.0, Free()))
-        if _unknown_upstream(graph, sensors, key) or (block.jump == "flat" and _has_unknowns(block))
+        if _unknown_upstream(graph, sensors, key) or (block.jump == "flat" and not is_known(block))
     ]
 
 

@@ -35,7 +35,7 @@ class Forecaster:
         self.equations, self.noises = graph.equations(dt), noise_blocks(graph)
         self._dt, self._gaps = dt, gaps
         self.size = len(self.equations.states)
-        self.inputs = [taps.feeds[key] for key in graph.inputs]
+        self.inputs = taps.inputs_of(graph)
         self.parameters = parameter_vector(graph, values)[None]
 
     @cached_property

@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ...blocks.errors import BlockidError
 from ...graph.compiler import Array
-from ...graph.record import MissingSignalError, column_names, match_column
+from ...graph.record import MissingSignalError, column_names, experiments_in, is_several, match_column
 from ...graph.simulation import state_vector
-from ..experiments import Experiment, is_several, prepare
+from ..experiments import Experiment, has_gaps, prepare
 from ..taps import Taps
 from .forecast import Forecaster
 from .initial_state import initial_state
@@ -29,13 +27,13 @@ class Trial:
         taps = _informing(fit, data, scored)
         if self.own:
             parts = [{fit.taps.columns[tap]: x.signals[tap] for tap in x.signals} for x in fit.experiments]
-            data = parts if len(parts) > 1 else parts[0]
-        self.data, self.several = data if is_several(data) else [data], is_several(data)
+            data = parts if len(parts) > 1 or fit.listed else parts[0]
+        self.data, self.several = experiments_in(data), is_several(data)
         self.taps, self.experiments, dt = prepare(taps, data)
         self.dt = fit.graph.sample_time(dt)
         if lost := [name for name in scored if name not in self.taps.complete.signals]:
             raise BlockidError(f"Signal {lost[0]!r} depends on an input that is not a tap, so it has no score.")
-        gaps = any(np.isnan(x.signals[tap]).any() for x in self.experiments for tap in self.taps.scored)
+        gaps = has_gaps(self.taps, self.experiments)
         self.forecaster = Forecaster(self.taps, self._noise_levels() | fit.values, self.dt, gaps, list(scored))
 
     def _noise_levels(self) -> dict[str, float]:
@@ -58,7 +56,7 @@ def _informing(fit: "Fit", data: Any, scored: Mapping[str, str]) -> Taps:
 
     If it lacks them all, the scored signals stand in.
     """
-    taps, parts = fit.taps, [] if data is None else data if is_several(data) else [data]
+    taps, parts = fit.taps, [] if data is None else experiments_in(data)
     columns = {tap: scored.get(tap, column) for tap, column in taps.columns.items()}
     simulated = [tap for tap in taps.driving if tap in scored]
     absent = [tap for tap in taps.scored if tap not in scored and not all(_holds(x, columns[tap]) for x in parts)]
