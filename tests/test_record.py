@@ -227,4 +227,4 @@ def test_a_frame_takes_its_clock_from_a_time_column():
     ramp = bi.SignalGraph.series({"y": bi.Integrator()})
     assert ramp.simulate(frame)["y"][-1] == pytest.approx(2.9)
     with pytest.raises(bi.BlockidError, match="uneven"):
-        ramp.simulate(frame[frame.index % 3 > 0])
+        ramp.simulate(frame.drop(range(10, 15)))
