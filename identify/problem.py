@@ -85,7 +85,8 @@ class Problem:
         self.variables = np.concatenate([lanes, *(row[lanes >= self.slots] for row in by_experiment[1:])])
         position = np.zeros(len(self.names), dtype=int)
         position[self.variables] = np.arange(len(self.variables))
-        self._positions = [position[row] for row in by_experiment]
+        self.positions = [position[row] for row in by_experiment]
+        """For each experiment, which variable each lane of the kernel is."""
         self.is_state: Mask = self.variables >= self.slots
         self._bounds = np.hstack([[layout.lower, layout.upper], *[criterion.initial_bounds] * len(experiments)])
         self.lower, self.upper = self._bounds[:, self.variables]
@@ -175,7 +176,7 @@ class Problem:
             if first:
                 next(frames)
             for frame in frames:
-                yield frame, self._positions[number]
+                yield frame, self.positions[number]
 
     def _sums(self, thetas: Array) -> tuple[Array, Array, Array]:
         if len(self.experiments) == 1:

@@ -119,7 +119,7 @@ class _Phases(Problem):
     """
 
     def __init__(self, problem: Problem, periods: Sequence[int]) -> None:
-        self.__dict__ |= problem.__dict__
+        super().__init__(problem.taps, problem.experiments, problem.dt, problem.loss, problem.graph, problem.held)
         self._periods = periods
         blocks: Mapping[str, Any] = self.graph.equations(self.dt).blocks
         edges = [blocks[sensor.reading].thresholds for sensor in self.sensors]
@@ -140,7 +140,7 @@ class _Phases(Problem):
             *_, frame = self.frames(self._kernel, thetas, number, [0, last, last + period])
             errors = frame.outputs - target[:, None]
             weights = weight[:, None] * (side[:, None] * errors <= 0)
-            errors, slopes, lanes = errors * weights, frame.jacobians * weights[:, :, None], self._positions[number]
+            errors, slopes, lanes = errors * weights, frame.jacobians * weights[:, :, None], self.positions[number]
             total.cost += (errors * errors).sum(axis=(0, 2)) / 2
             total.gradient[:, lanes] += np.einsum("crlk,crk->rl", slopes, errors)
             total.hessian[:, lanes[:, None], lanes] += (slopes @ slopes.swapaxes(2, 3)).sum(axis=0)

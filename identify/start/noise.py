@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...blocks import ARMANoise, Free
 from ...blocks.errors import BlockidError, listing
 from ...graph.compiler import Array, compile_program
 from ...graph.simulation import noise_blocks
@@ -13,7 +12,6 @@ from ..descent import Descent
 from ..likelihood import term
 from ..problem import Problem, Values
 from ..progress import Progress
-from .guesses import listed
 from .scenery import size_of, stand_in
 from .search import search, short_stretch
 
@@ -51,7 +49,7 @@ def with_noise_found(
         found = search(problem, best.active, min(effort, 1.0) / 4, seed, progress)
         best = Descent(problem, np.array([best.best, found])).keep(1)
     _check_taps_differ(problem, best.best)
-    return _invertible(problem, problem.values(_without_needless_noise(best)))
+    return problem.values(_without_needless_noise(best))
 
 
 def _cost_function(problem: Problem) -> Callable[[Array], Array]:
@@ -111,17 +109,3 @@ def _colours(white: Values, missing: set[str]) -> list[Values]:
         | {name: white[name] * (1 - pole**2) ** 0.5 for key in keys if (name := f"{key}.std") in missing}
         for pole in (_POLES if keys else _POLES[:1])
     ]
-
-
-def _invertible(problem: Problem, values: Values) -> Values:
-    """A zero of a noise and its mirror image in the unit circle give the same spectrum. Report the inner one."""
-    for key, block in problem.graph.wiring.blocks.items():
-        if isinstance(block, ARMANoise) and all(x == Free() for x in (block.std, *block.ma[1:])):
-            polynomial: Array = np.array([values[f"{key}.ma[{i}]"] for i in range(len(block.ma))])
-            zeros = np.roots(np.nan_to_num(polynomial))
-            if (outside := np.abs(zeros) > 1).any():
-                growth = float(np.abs(zeros[outside]).prod())
-                zeros[outside] = 1 / zeros[outside].conj()
-                values = values | listed(f"{key}.ma", polynomial[0] * np.poly(zeros).real)
-                values[f"{key}.std"] *= growth
-    return values
