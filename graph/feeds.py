@@ -7,7 +7,8 @@ import numpy as np
 
 from ..blocks.errors import BlockidError
 from ..blocks.parameters import whole_number
-from .record import Record, select
+from .record import Record
+from .selection import select
 
 if TYPE_CHECKING:
     from .signal_graph import SignalGraph

@@ -9,7 +9,8 @@ from ..blocks.errors import BlockidError
 from ..blocks.parameters import Free, whole_number
 from .compiler import LANES, Array
 from .feeds import MOST_SAMPLES, experiment_seeds, input_record, noise_generator
-from .record import Record, as_signal, experiments_in, is_several
+from .record import Record, as_signal
+from .selection import experiments_in, is_several
 from .simulation import checked_signals, known_values, noise_blocks, report_divergence, simulator, state_vector
 
 if TYPE_CHECKING:

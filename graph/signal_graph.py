@@ -16,7 +16,8 @@ from .equations import Equations, agreed_step
 from .files import Document, Storable
 from .many_runs import simulate_each, simulate_many
 from .parameters import Parameters, forgotten
-from .record import MissingSignalError, Record, as_step, is_several
+from .record import MissingSignalError, Record, as_step
+from .selection import is_several
 from .stepper import Stepper
 from .wiring import Wiring, flattened
 

@@ -10,7 +10,7 @@ from ..blocks.errors import BlockidError, listing
 from ..blocks.parameters import whole_number
 from ..graph import Record
 from ..graph.compiler import Array
-from ..graph.record import experiments_in, select
+from ..graph.selection import experiments_in, select
 
 _MEMORY = 10
 """How many past outputs, and how many input lags after the strongest, explain a sample."""

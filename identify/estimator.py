@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..blocks.errors import BlockidError
 from ..blocks.frozen import Frozen
 from ..graph import SignalGraph
-from ..graph.record import is_several
+from ..graph.selection import is_several
 from .taps import TapNames, Taps
 
 if TYPE_CHECKING:

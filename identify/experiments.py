@@ -12,7 +12,7 @@ from ..blocks.parameters import Free
 from ..graph import Record
 from ..graph.clock import steps_differ
 from ..graph.compiler import Array
-from ..graph.record import experiments_in, is_several, select
+from ..graph.selection import experiments_in, is_several, select
 from .taps import Sensor, Taps
 
 _LIMIT_SLACK = 1e-6

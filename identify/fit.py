@@ -14,7 +14,8 @@ from ..blocks.errors import BlockidError, suggestion
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
 from ..graph.files import Document, Storable
-from ..graph.record import MissingSignalError, is_several
+from ..graph.record import MissingSignalError
+from ..graph.selection import is_several
 from .bands import POINTS, Band, FrequencyResponse, UncertainBlock, normal_reach
 from .experiments import Experiment, prepare
 from .fit_files import fit_document, fit_fields

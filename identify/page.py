@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from ..blocks.errors import BlockidError, printable
 from ..graph.diagram import svg
 from ..graph.files import checked_suffix, write_atomically
-from ..graph.record import experiments_in
+from ..graph.selection import experiments_in
 from . import plot
 from .bands import POINTS
 from .plot.canvas import grid

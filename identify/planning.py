@@ -12,7 +12,7 @@ from ..blocks.errors import BlockidError, listing
 from ..blocks.parameters import positive_number, whole_number
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
-from ..graph.record import experiments_in
+from ..graph.selection import experiments_in
 from ..graph.simulation import noise_blocks
 from .experiments import prepare
 from .gauge import Pins, normalise, traded_offsets

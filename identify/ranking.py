@@ -12,7 +12,8 @@ import numpy as np
 from ..blocks.errors import BlockidError, suggestion
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
-from ..graph.record import MissingSignalError, experiments_in, readings_in, select
+from ..graph.record import MissingSignalError
+from ..graph.selection import experiments_in, readings_in, select
 from .estimator import Identifier
 from .fit import Fit
 from .likelihood import HALF_LOG_TWO_PI

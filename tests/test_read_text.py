@@ -3,7 +3,8 @@ import pytest
 
 from blockid.blocks.errors import BlockidError
 from blockid.graph.reading import read
-from blockid.graph.record import Record, select
+from blockid.graph.record import Record
+from blockid.graph.selection import select
 
 BODY = "0,1.5,-2250.25\n0.25,-0.125,3\n0.5,2,1004.5\n0.75,7.75,0.001\n"
 CLEAN = "time,u,y\n" + BODY

@@ -9,7 +9,8 @@ import pytest
 
 import blockid as bi
 from blockid.blocks.errors import BlockidError
-from blockid.graph.record import Record, as_signal, select
+from blockid.graph.record import Record, as_signal
+from blockid.graph.selection import select
 
 U = np.array([1.0, 0.0, 3.0, 200.0])
 
@@ -197,7 +198,7 @@ def test_frames_carry_the_clock():
 
 def test_records_do_not_load_pandas():
     code = (
-        "import sys, blockid; from blockid.graph.record import select; "
+        "import sys, blockid; from blockid.graph.selection import select; "
         "select({'u': [1]}, {'u': 'u'}); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -12,7 +12,7 @@ import numpy as np
 from ..blocks.errors import BlockidError
 from ..graph import Record, read
 from ..graph.clock import Signal
-from ..graph.record import match_column
+from ..graph.selection import match_column
 
 _READ_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "dt": ("--dt", {"type": float, "metavar": "SECONDS", "help": "the sample time, where there is no clock"}),

@@ -9,7 +9,7 @@ from ..blocks import Free
 from ..blocks.errors import BlockidError
 from ..graph import Record
 from ..graph.clock import Signal
-from ..graph.record import select
+from ..graph.selection import select
 from ..identify import PEM, Fit, Identifier, Ranking
 from ..identify.ranking import split
 from ..structures import search

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..blocks.errors import BlockidError, listing, suggestion
 from ..blocks.parameters import whole_number
 from ..graph import Record
-from ..graph.record import select
+from ..graph.selection import select
 from ..identify import Fit
 from . import choices, taps
 from .console import Exit, paragraph

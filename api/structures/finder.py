@@ -6,7 +6,8 @@ from typing import Any
 
 from ..blocks.errors import BlockidError, suggestion
 from ..blocks.parameters import whole_number
-from ..graph.record import Record, readings_in
+from ..graph.record import Record
+from ..graph.selection import readings_in
 from ..identify.delay import input_output_records, onsets
 from ..identify.experiments import tapped_records
 from ..identify.parallel import silenced, worker_count

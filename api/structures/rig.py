@@ -9,7 +9,7 @@ from ..blocks import ARMANoise, Block, Constant, Free, Input, Spline, Sum, Trans
 from ..blocks.errors import BlockidError, listing
 from ..graph import Record, SignalGraph
 from ..graph.compiler import Array
-from ..graph.record import readings_in
+from ..graph.selection import readings_in
 from ..plants.parts import curve, total
 from .structure import Structure
 

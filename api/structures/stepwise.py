@@ -12,7 +12,7 @@ import numpy as np
 from ..blocks.errors import BlockidError
 from ..graph import Record
 from ..graph.compiler import Array
-from ..graph.record import readings_in
+from ..graph.selection import readings_in
 from ..identify.descent import Descent
 from ..identify.experiments import prepare
 from ..identify.likelihood import Loss

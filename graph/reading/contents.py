@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...blocks.errors import BlockidError
 from ..clock import Signal
-from ..record import match_column
+from ..selection import match_column
 from .options import Options
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...blocks.errors import BlockidError, listing
 from ..clock import Signal, even_step
-from ..record import OWN_PREFIX, Record, loose_name, match_column
+from ..record import OWN_PREFIX, Record
+from ..selection import loose_name, match_column
 from .contents import Contents, requested
 from .options import Options
 from .units import HERTZ, seconds_in, words_and_unit

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...blocks.errors import BlockidError, listing
-from ..record import match_column
+from ..selection import match_column
 from .contents import Contents
 from .layout import HEAD_ROWS, find_layout, is_value
 from .options import MOST_COLUMNS, Options, check_size

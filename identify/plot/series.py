@@ -8,7 +8,7 @@ import numpy as np
 from ...blocks.errors import BlockidError, listing, suggestion
 from ...graph import Record, SignalGraph
 from ...graph.compiler import Array
-from ...graph.record import column_names, experiments_in, select
+from ...graph.selection import column_names, experiments_in, select
 from ..validation import Correlation, Residuals, Score, Scores
 from .canvas import ALARM, FAINT, MEASURED, MODEL, OUTSIDE, TRUTH, label, legend, panels, plain_numbers, returned, trace
 

@@ -10,7 +10,7 @@ from ...blocks.errors import BlockidError
 from ...graph import Record
 from ...graph.clock import steps_differ
 from ...graph.files import Document, Storable, restore, stored
-from ...graph.record import column_names, is_several, match_column, select
+from ...graph.selection import column_names, is_several, match_column, select
 from ..estimator import Estimator
 from ..experiments import experiment_of
 from ..fit import Fit

@@ -13,7 +13,7 @@ from ...blocks.parameters import whole_number
 from ...blocks.quantizers import CellSensor
 from ...graph import Record
 from ...graph.compiler import Array
-from ...graph.record import select
+from ...graph.selection import select
 from ...graph.simulation import checked_signals
 from ..gauge import numeric
 from ..likelihood import Observation, standard_cell

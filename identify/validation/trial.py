@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from ...blocks.errors import BlockidError
 from ...graph.compiler import Array
-from ...graph.record import MissingSignalError, column_names, experiments_in, is_several, match_column
+from ...graph.record import MissingSignalError
+from ...graph.selection import column_names, experiments_in, is_several, match_column
 from ...graph.simulation import state_vector
 from ..experiments import Experiment, has_gaps, prepare
 from ..taps import Taps
