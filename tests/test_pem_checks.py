@@ -32,6 +32,16 @@ def test_a_step_test_gives_the_gain_that_the_plot_shows(before, level):
     assert replayed["x"][0] + replayed["c"][0] == pytest.approx(5, abs=0.1)
 
 
+@pytest.mark.parametrize(("poles", "delay"), [(1, 1), (1, 12), (2, 3)])
+def test_the_signals_of_a_steady_start_are_those_of_a_long_wait(poles, delay):
+    data = step_test(10, level=40)
+    fit = fitted(bi.plants.oe(1, poles, delay=delay), [data, step_test(20, level=40)])
+    assert "steady state" in "".join(fit.notes)
+    waited = lfilter(fit.graph["x"].b, fit.graph["x"].a, np.r_[np.full(5000, 40), data["u"]])[5000:]
+    assert fit.signals[0]["x"] == pytest.approx(waited, abs=1e-3)
+    assert fit.graph.simulate(data, initial=fit.initial[0])["x"] == pytest.approx(waited, abs=1e-3)
+
+
 def test_a_search_on_a_step_test_gives_that_gain_too():
     best = bi.search(step_test(20), "u", "y", max_order=3, jobs=1).best
     y = best.graph.simulate({"u": np.repeat([0.0, 1.0], 2000)}, noise=False)["y"]

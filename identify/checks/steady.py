@@ -10,12 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...graph.compiler import Array
+from ..descent import Descent
 from ..experiments import Experiment
 from ..fit import Fit
-from ..problem import Problem
+from ..problem import Problem, Values
 from ..solver import Solution, Solver
 from ..start.lead_in import states_after
 from ..step_test import CALM_READING, calm_samples
+from ..taps import Taps
 
 _DRIFT = 0.05
 """A model that would move this share of the range under the first inputs contradicts a steady start."""
@@ -46,10 +49,24 @@ def with_steady_start(solution: Solution, solver: Solver) -> Solution:
 
 def without_lead_in(fit: Fit, experiments: Sequence[Experiment]) -> Fit:
     """The same fit on the records as they were measured, from the states that the lead-ins end in."""
-    problem = Problem(fit.taps, [_held(x, _lead_in_length(x)) for x in experiments], fit.dt)
-    theta = states_after(problem, np.nan_to_num(problem.vector(fit.values))[None])[0]
-    states = {name: theta[index] for index, name in enumerate(problem.names) if index >= problem.slots}
-    return replace(fit, experiments=list(experiments), values=fit.values | {k: float(x) for k, x in states.items()})
+    led, at_rest = _free_run(fit.taps, fit.experiments, fit.dt, fit.values)
+    scored, runs = fit.taps.scored, []
+    for number, x in enumerate(experiments):
+        outputs = led.traces(at_rest[None], scored, number)[: len(scored), 0, -x.samples :]
+        runs.append(replace(x, signals={**x.signals, **dict(zip(scored, outputs, strict=True))}))
+    ends = states_after(
+        led.on([x[: -run.samples] for x, run in zip(fit.experiments, runs, strict=True)]), at_rest[None]
+    )
+    # A filter's initial unknowns are fewer than its states, so they have to make up for the rest.
+    theta = Descent(led.on(runs), ends, led.is_state, damping=1e-9).run(20, 1.0).best
+    states = dict(zip(led.names[led.slots :], theta[led.slots :].tolist(), strict=True))
+    return replace(fit, experiments=list(experiments), values=fit.values | states)
+
+
+def _free_run(taps: Taps, experiments: Sequence[Experiment], dt: float | None, values: Values) -> tuple[Problem, Array]:
+    """The model without its noise, and these values as an estimate of it."""
+    problem = Problem(taps.whitened(), experiments, dt)
+    return problem, np.nan_to_num(problem.vector(values), nan=1.0)
 
 
 def _is_step_test(solution: Solution, experiment: Experiment) -> bool:
@@ -62,8 +79,8 @@ def _is_step_test(solution: Solution, experiment: Experiment) -> bool:
 
 def _would_drift(solution: Solution) -> bool:
     problem = solution.problem
-    held = Problem(problem.taps.whitened(), [_held(x, x.samples) for x in problem.experiments], problem.dt)
-    errors = held.residuals(np.nan_to_num(held.vector(solution.values), nan=1.0))
+    held, theta = _free_run(problem.taps, [_held(x) for x in problem.experiments], problem.dt, solution.values)
+    errors = held.residuals(theta)
     return any(
         not np.ptp(error) <= _DRIFT * np.ptp(readings)
         for rows in errors
@@ -71,17 +88,14 @@ def _would_drift(solution: Solution) -> bool:
     )
 
 
-def _lead_in_length(experiment: Experiment) -> int:
-    return min(3 * experiment.samples, _LONGEST_LEAD_IN)
-
-
-def _held(experiment: Experiment, samples: int) -> Experiment:
+def _held(experiment: Experiment) -> Experiment:
     """Each signal kept at its first value."""
-    return Experiment({tap: np.full(samples, x[~np.isnan(x)][0]) for tap, x in experiment.signals.items()}, {}, samples)
+    signals = {tap: np.full(len(x), x[~np.isnan(x)][0]) for tap, x in experiment.signals.items()}
+    return replace(experiment, signals=signals)
 
 
 def _after_lead_in(experiment: Experiment, scored: Sequence[str]) -> Experiment:
-    length = _lead_in_length(experiment)
+    length = min(3 * experiment.samples, _LONGEST_LEAD_IN)
     signals = {
         tap: np.r_[np.full(length, np.nan if tap in scored else x[0]), x] for tap, x in experiment.signals.items()
     }
