@@ -169,7 +169,7 @@ class Conclusion:
                 baseline -= float(counts @ np.log(counts / len(readings)))
             else:
                 # An initial state can draw a drift, while the response to the inputs is left in the residual.
-                spread = (_detrended(readings) if not self.left.white else readings).std()
+                spread = (readings if self.left.white or _inputs_level(problem) else _detrended(readings)).std()
                 baseline += len(readings) * (math.log(spread or 1e-300) + HALF_LOG_TWO_PI + 0.5)
         chance = chance_gain(max(int((self.active & ~problem.is_state).sum()), 1))
         # A wandering signal resembles any other by chance, but a residual half its size is taken as explained.
@@ -229,6 +229,12 @@ class Conclusion:
             history=history[:: -(-history.samples // _MOST_HISTORY) or 1],
             experiments=problem.experiments,
         )
+
+
+def _inputs_level(problem: Problem) -> bool:
+    """Whether the inputs move only at the very start, if at all. A ramp is then what an integrator answers with."""
+    inputs = (x.signals[tap] for x in problem.experiments if x.samples for tap in problem.inputs)
+    return all(np.ptp(x[len(x) // 20 :]) <= 0.1 * np.ptp(x) for x in inputs)
 
 
 def _detrended(values: Array) -> Array:

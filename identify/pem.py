@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from ..blocks.errors import listing
 from ..graph import Record
 from .bias import remove_bias
 from .checks import reviewed
@@ -15,7 +14,7 @@ from .experiments import prepare
 from .fit import Fit
 from .likelihood import Loss
 from .problem import Problem
-from .sensor_limits import limits_read
+from .sensor_limits import with_limits_read
 from .solver import Initial, Solution, Solver
 from .taps import Taps
 
@@ -33,18 +32,20 @@ class PEM(Identifier):
     progress: bool = True
 
     def estimate(self, taps: Taps, data: Any) -> Fit:
-        notes = []
-        if limits := limits_read(taps, data):
-            taps = taps.with_model(taps.model.with_params(limits))
-            notes.append(f"The sensor saturates, so {listing(limits)} were taken from its extreme readings.")
+        taps, notes = with_limits_read(taps, data)
         problem = Problem(*prepare(taps, data), self.loss)
         solver = Solver(self.initial, self.effort, self.seed, self.progress)
         solution = reviewed(solver.solve(problem), solver)
         remove_bias(solution.conclusion)
         if skip := solution.problem.skip:
             notes.append(f"The first {skip} samples are left out: they answer inputs from before the record.")
+        if led_in := solution.problem.samples > problem.samples:
+            notes.append(
+                "The record is a step from a calm start, so the model starts in its steady state. "
+                'If the plant had not settled, use PEM(initial="estimate").'
+            )
         fit = solution.conclusion.fit(repr(self), solution.pins, _history(solution), notes)
-        return fit if solution.problem.samples == problem.samples else without_lead_in(fit, problem.experiments)
+        return without_lead_in(fit, problem.experiments) if led_in else fit
 
 
 def _history(solution: Solution) -> Record:

@@ -52,7 +52,7 @@ class Taps:
         self.model, self.columns, self.uncensored = model, _columns(model, taps), frozenset(uncensored)
         blocks = model.wiring.blocks
         self.unstable = tuple(sorted(key for key, x in blocks.items() if key in unstable or _has_no_stable_inverse(x)))
-        cones = {tap: self._cone(tap) for tap in self.columns}
+        cones = {tap: self.cone(tap) for tap in self.columns}
         self.driving = [tap for tap in model.wiring.order if tap in cones and _drives([blocks[k] for k in cones[tap]])]
         self.scored = [tap for tap in model.wiring.order if tap in cones and tap not in self.driving]
         if not self.scored:
@@ -64,7 +64,7 @@ class Taps:
         self._arrange(dict(blocks), _without_own_source(sources))
         self._check_reach()
 
-    def _cone(self, tap: str) -> set[str]:
+    def cone(self, tap: str) -> set[str]:
         """The blocks that compute a tap from the other taps."""
         wiring = self.model.wiring
         signals = {tap}
@@ -163,7 +163,7 @@ class Taps:
 
     def _outside(self) -> list[str]:
         """The driving taps that no blocks compute from the other taps."""
-        return [tap for tap in self.driving if any(self.model.wiring.blocks[key].source for key in self._cone(tap))]
+        return [tap for tap in self.driving if any(self.model.wiring.blocks[key].source for key in self.cone(tap))]
 
     def _rearranged(
         self, blocks: dict[str, Block], driving: list[str], unreached: Collection[str], opened: bool = False

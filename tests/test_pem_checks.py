@@ -54,6 +54,21 @@ def test_a_step_into_a_plant_that_is_still_moving_keeps_its_initial_state():
     assert_near_truth(fit, SignalGraph.series({"y": TF([0, 0.5], [1, -0.98])}))
 
 
+def test_a_slight_slope_before_the_step_is_no_steady_start():
+    u = np.r_[np.zeros(20), np.ones(150)]
+    y = 5 + lfilter([0, 0.04], [1, -0.98], u) + 0.3 * 0.98 ** np.arange(170) + 0.02 * normal(170)
+    fit = fitted(bi.plants.oe(1, 1), {"u": u, "y": y})
+    assert abs(fit.params["x.b[1]"] - 0.04) < 3 * fit.stderr["x.b[1]"]
+
+
+def test_the_ramp_of_an_integrator_is_explained():
+    u = np.r_[np.zeros(2), np.ones(250)]
+    y = 3 + lfilter([0, 0.1], [1, -1], u) + lfilter([0.05], [1, -0.9], normal(252, 1))
+    fit = fitted(SignalGraph.series({"y": TF([0, Free()], [1, -1])}), {"u": u, "y": y})
+    assert fit.converged, fit
+    assert fit.params["y.b[1]"] == pytest.approx(0.1, rel=0.02)
+
+
 def test_error_bars_of_a_step_test_under_slow_noise():
     u, model = np.r_[np.zeros(50), np.ones(250)], SignalGraph.series({"y": TF.unknown(1, 1)})
     noises = lfilter([0.1], [1, -0.9], normal((40, 500)))[:, 200:]
@@ -85,6 +100,35 @@ def test_a_wild_reading_is_named(sample, converges):
     fit = fitted(bi.plants.oe(1, 1), {"u": u, "y": y})
     assert fit.converged == converges
     assert f"'y' is 0 at sample {sample}" in "".join([*fit.faults, *fit.notes])
+
+
+def test_a_wild_reading_in_a_step_test_is_named_by_its_own_sample():
+    data = step_test(10)
+    data["y"][200] = 15
+    fit = fitted(LAG_AND_DEAD_TIME, data)
+    assert "'y' is 15 at sample 200" in "".join([*fit.faults, *fit.notes])
+    assert "c.value would be" not in "".join(fit.faults)
+
+
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_the_response_to_an_impulse_is_no_outlier(noise):
+    u = (np.arange(300) % 100 == 20) * 1.0
+    data = {"u": u * (1 + 0.01 * normal(300, 1)), "y": np.roll(u, 1) + noise * normal(300)}
+    fit = fitted(SignalGraph.series({"y": TF.unknown(1, 0)}), data)
+    assert fit.converged and "Outliers" not in "".join(fit.notes)
+
+
+def test_limits_that_are_the_only_unknowns_are_estimated():
+    u = normal(600)
+    fit = fitted(SignalGraph.series({"y": bi.Saturation(Free(), Free())}), {"u": u, "y": np.clip(u, -0.5, 1)})
+    assert [fit.params["y.lower"], fit.params["y.upper"]] == pytest.approx([-0.5, 1])
+
+
+def test_a_sensor_that_saturates_on_one_side_leaves_its_other_limit_in_doubt():
+    u = normal(600)
+    model = SignalGraph.series({"x": TF.unknown(1, 1), "y": bi.Saturation(Free(), Free())})
+    notes = "".join(fitted(model, {"u": u, "y": np.clip(first_order(u) + 0.1 * normal(600, 1), 0, 10)}).notes)
+    assert "pile up at y.upper" in notes and "pile up at y.lower" not in notes
 
 
 def test_a_drift_is_not_taken_for_the_plant():

@@ -17,6 +17,7 @@ from .unstable import with_needless_instability_removed, with_unstable_blocks
 
 @np.errstate(all="ignore")
 def reviewed(solution: Solution, solver: Solver) -> Solution:
+    measured = solution.problem.experiments
     for improve in (
         with_unstable_blocks,
         with_loops_searched_open,
@@ -27,6 +28,6 @@ def reviewed(solution: Solution, solver: Solver) -> Solution:
         solution = improve(solution, solver)
     check_steady_response(solution.conclusion)
     check_limits_reached(solution.conclusion)
-    check_spikes(solution, solver)
+    check_spikes(solution, solver, measured)
     check_feedback(solution, solver)
     return solution

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...graph.compiler import Array
+from ..correlation import leftovers
 from ..descent import Descent
 from ..experiments import Experiment
 from ..fit import Fit
@@ -24,6 +25,8 @@ _DRIFT = 0.05
 """A model that would move this share of the range under the first inputs contradicts a steady start."""
 _MOST_LOSS = math.log(5)
 """For each reading. If a steady start makes the residual five times as large, the start was not steady."""
+_CLEAR_SLOPE = 3.5
+"""In standard errors."""
 _LONGEST_LEAD_IN = 100_000
 
 
@@ -35,16 +38,16 @@ def with_steady_start(solution: Solution, solver: Solver) -> Solution:
         return solution
     if any(sensor.kind != "exact" for sensor in problem.sensors) or not math.isfinite(conclusion.cost):
         return solution
-    if not all(_is_step_test(solution, x) for x in problem.experiments) or not (problem.skip or _would_drift(solution)):
+    if not all(_calm(solution, x) for x in problem.experiments) or not (problem.skip or _would_drift(solution)):
         return solution
-    longer = [_after_lead_in(x, problem.taps.scored) for x in problem.experiments]
+    if _was_moving(solution):
+        return solution
+    longer = [after_lead_in(x, problem.taps.scored) for x in problem.experiments]
     rival = replace(solver, initial="rest", effort=max(solver.effort, 1.0)).solve(
         Problem(problem.taps, longer, problem.dt, problem.loss)
     )
-    if not rival.conclusion.cost / rival.conclusion.count < conclusion.cost / conclusion.count + _MOST_LOSS:
-        return solution
-    rival.conclusion.notes.insert(0, "The record is a step from a calm start, so the model starts in its steady state.")
-    return rival
+    loss = rival.conclusion.cost / rival.conclusion.count - conclusion.cost / conclusion.count
+    return rival if loss < _MOST_LOSS else solution
 
 
 def without_lead_in(fit: Fit, experiments: Sequence[Experiment]) -> Fit:
@@ -69,12 +72,29 @@ def _free_run(taps: Taps, experiments: Sequence[Experiment], dt: float | None, v
     return problem, np.nan_to_num(problem.vector(values), nan=1.0)
 
 
-def _is_step_test(solution: Solution, experiment: Experiment) -> bool:
+def _calm(solution: Solution, experiment: Experiment) -> int:
+    """The samples before the step; 0 if this is no step test."""
     taps, left = solution.problem.taps, solution.conclusion.left
     inputs = [experiment.signals[tap] for tap in taps.feeds.values() if tap in taps.model.inputs]
     # Where the noise is white its size is known, and a slighter movement shows.
     allowed = min(CALM_READING, 3 * left.share) if left.white and left.share else CALM_READING
-    return calm_samples(inputs, [experiment.signals[tap] for tap in taps.scored], allowed) > 0
+    return calm_samples(inputs, [experiment.signals[tap] for tap in taps.scored], allowed)
+
+
+def _was_moving(solution: Solution) -> bool:
+    """Whether the readings have a slope before the step, where white noise at the sensor is all that could fake one."""
+    problem = solution.problem
+    free, theta = _free_run(problem.taps, problem.experiments, problem.dt, solution.values)
+    if not (solution.conclusion.left.white and leftovers(free, theta).white):
+        return False
+    for experiment, residuals in zip(problem.experiments, free.residuals(theta), strict=True):
+        for sensor, errors in zip(free.sensors, residuals, strict=True):
+            readings = experiment.signals[sensor.tap]
+            times = np.flatnonzero(~np.isnan(readings[: _calm(solution, experiment)]))
+            ramp, noise = times - times.mean(), errors[~np.isnan(readings)].std()
+            if abs(ramp @ (readings[times] - readings[times[0]])) > _CLEAR_SLOPE * noise * math.sqrt(ramp @ ramp):
+                return True
+    return False
 
 
 def _would_drift(solution: Solution) -> bool:
@@ -94,7 +114,7 @@ def _held(experiment: Experiment) -> Experiment:
     return replace(experiment, signals=signals)
 
 
-def _after_lead_in(experiment: Experiment, scored: Sequence[str]) -> Experiment:
+def after_lead_in(experiment: Experiment, scored: Sequence[str]) -> Experiment:
     length = min(3 * experiment.samples, _LONGEST_LEAD_IN)
     signals = {
         tap: np.r_[np.full(length, np.nan if tap in scored else x[0]), x] for tap, x in experiment.signals.items()
