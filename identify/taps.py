@@ -144,6 +144,12 @@ class Taps:
         """The same taps with no noise blocks in the model, so that each sensor has white noise of its own."""
         return self._rearranged(self._silent_blocks(), self.driving, self.scored)
 
+    def with_ideal_sensors(self) -> "Taps":
+        """As `whitened`, and each quantizer or limit at a tap passes its input on unchanged."""
+        blocks = self._silent_blocks()
+        blocks |= {x.tap: Sum("+")(*blocks[x.tap].inputs) for x in self.sensors if x.kind != "exact"}
+        return self._rearranged(blocks, self.driving, self.scored)
+
     def with_loops_closed(self) -> "Taps":
         """The same taps, where `graph` computes the controllers' outputs too, and so can play out an experiment."""
         blocks = dict(self.model.wiring.blocks)

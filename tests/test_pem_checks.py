@@ -14,11 +14,11 @@ LAG_AND_DEAD_TIME = SignalGraph.series(
 )
 
 
-def step_test(before, level=0.0):
+def step_test(before, level=0.0, noise=0.01):
     """A unit step into two lags of gain 2, which a first-order model does not quite match."""
     u = np.r_[np.zeros(before), np.ones(300)]
     x = SignalGraph.series({"x": bi.ProcessModel(2, [30, 12], 5)}, dt=1).simulate({"u": u})["x"]
-    return {"u": u + level, "y": 5 + x + 0.01 * normal(len(u))}
+    return {"u": u + level, "y": 5 + x + noise * normal(len(u))}
 
 
 @pytest.mark.parametrize(("before", "level"), [(2, 0), (10, 0), (50, 40)])
@@ -40,6 +40,23 @@ def test_the_signals_of_a_steady_start_are_those_of_a_long_wait(poles, delay):
     waited = lfilter(fit.graph["x"].b, fit.graph["x"].a, np.r_[np.full(5000, 40), data["u"]])[5000:]
     assert fit.signals[0]["x"] == pytest.approx(waited, abs=1e-3)
     assert fit.graph.simulate(data, initial=fit.initial[0])["x"] == pytest.approx(waited, abs=1e-3)
+
+
+@pytest.mark.parametrize("sensor", [bi.Quantizer.uniform(0.05), bi.Saturation(0, 6.95), bi.Quantizer(np.r_[4:8:0.05])])
+def test_a_step_test_through_an_adc_or_a_limit(sensor):
+    data = step_test(20, level=1)
+    data["y"] = SignalGraph.series({"y": sensor}).simulate({"u": (analog := data["y"])})["y"]
+    blocks = {"x": bi.ProcessModel.unknown(), "c": bi.Constant(Free()), "s": bi.Sum("++")("x", "c"), "y": sensor}
+    fit = fitted(SignalGraph.series(blocks, dt=1), data)
+    assert fit.converged, fit
+    assert fit.params["x.gain"] == pytest.approx(2, rel=0.05)
+    assert np.abs(fit.signals["s"] - analog).max() < 0.15
+
+
+def test_a_noise_free_step_test_is_not_fitted_on_its_tail_alone():
+    fit = fitted(LAG_AND_DEAD_TIME, step_test(20, level=1, noise=0))
+    assert fit.samples == 320
+    assert fit.params["x.gain"] == pytest.approx(2, rel=0.03)
 
 
 def test_a_search_on_a_step_test_gives_that_gain_too():

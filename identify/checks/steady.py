@@ -27,6 +27,7 @@ _MOST_LOSS = math.log(5)
 """For each reading. If a steady start makes the residual five times as large, the start was not steady."""
 _CLEAR_SLOPE = 3.5
 """In standard errors."""
+_FEWEST_LEVELS = 8
 _LONGEST_LEAD_IN = 100_000
 
 
@@ -36,18 +37,18 @@ def with_steady_start(solution: Solution, solver: Solver) -> Solution:
     at_rest = not (problem.skip or (solution.active & problem.is_state).any())
     if solver.initial != "auto" or at_rest or conclusion.left.negligible:
         return solution
-    if any(sensor.kind != "exact" for sensor in problem.sensors) or not math.isfinite(conclusion.cost):
+    if not (math.isfinite(conclusion.cost) and _shows_levels(problem)):
         return solution
-    if not all(_calm(solution, x) for x in problem.experiments) or not (problem.skip or _would_drift(solution)):
-        return solution
-    if _was_moving(solution):
+    calm = min(_calm(solution, x) for x in problem.experiments)
+    if not calm or not (problem.skip or _would_drift(solution)) or _was_moving(solution):
         return solution
     longer = [after_lead_in(x, problem.taps.scored) for x in problem.experiments]
     rival = replace(solver, initial="rest", effort=max(solver.effort, 1.0)).solve(
         Problem(problem.taps, longer, problem.dt, problem.loss)
     )
     loss = rival.conclusion.cost / rival.conclusion.count - conclusion.cost / conclusion.count
-    return rival if loss < _MOST_LOSS else solution
+    # A fit that leaves out the step itself has a small residual for no good reason.
+    return rival if loss < (math.inf if problem.skip > calm else _MOST_LOSS) else solution
 
 
 def without_lead_in(fit: Fit, experiments: Sequence[Experiment]) -> Fit:
@@ -67,9 +68,18 @@ def without_lead_in(fit: Fit, experiments: Sequence[Experiment]) -> Fit:
 
 
 def _free_run(taps: Taps, experiments: Sequence[Experiment], dt: float | None, values: Values) -> tuple[Problem, Array]:
-    """The model without its noise, and these values as an estimate of it."""
-    problem = Problem(taps.whitened(), experiments, dt)
+    """The model without its noise and its sensors' steps or limits, and these values as an estimate of it."""
+    problem = Problem(taps.with_ideal_sensors(), experiments, dt)
     return problem, np.nan_to_num(problem.vector(values), nan=1.0)
+
+
+def _shows_levels(problem: Problem) -> bool:
+    """Whether each sensor is exact, or else fine enough to show a calm and unseen by the other blocks."""
+    network = problem.taps.model.wiring.network
+    return all(
+        sensor.kind == "exact" or (not network.out_degree(sensor.tap) and len(np.unique(readings)) >= _FEWEST_LEVELS)
+        for sensor, readings in zip(problem.sensors, problem.readings, strict=True)
+    )
 
 
 def _calm(solution: Solution, experiment: Experiment) -> int:
@@ -99,6 +109,8 @@ def _was_moving(solution: Solution) -> bool:
 
 def _would_drift(solution: Solution) -> bool:
     problem = solution.problem
+    if any(sensor.kind == "cell" for sensor in problem.sensors):
+        return True  # The readings may be counts, which give no scale for a drift.
     held, theta = _free_run(problem.taps, [_held(x) for x in problem.experiments], problem.dt, solution.values)
     errors = held.residuals(theta)
     return any(
@@ -119,4 +131,5 @@ def after_lead_in(experiment: Experiment, scored: Sequence[str]) -> Experiment:
     signals = {
         tap: np.r_[np.full(length, np.nan if tap in scored else x[0]), x] for tap, x in experiment.signals.items()
     }
-    return Experiment(signals, {}, length + experiment.samples)
+    codes = {tap: np.r_[np.full(length, np.nan), x] for tap, x in experiment.codes.items()}
+    return Experiment(signals, codes, length + experiment.samples)
