@@ -124,6 +124,7 @@ def test_a_new_process_resumes_where_no_cache_can_be_written(tmp_path):
         lambda state: state.update(samples=-1),
         lambda state: state.update(due=[0, None]),
         lambda state: state.pop("pins"),
+        lambda state: state["pins"].update(notes=3),
     ],
 )
 def test_a_damaged_file_is_refused(damage, tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from ...blocks.errors import BlockidError
 from ...blocks.parameters import whole_number
@@ -45,7 +46,8 @@ def snapshot(tracker: Tracker) -> Document:
 
 
 def resumed(identifier: "RecursiveIdentifier", taps: Taps, state: Document) -> Tracker:
-    dt, pins = None if state["dt"] is None else as_step(state["dt"]), Pins(**state["pins"])
+    dt = None if state["dt"] is None else as_step(state["dt"])
+    pins = TypeAdapter(Pins).validate_python(state["pins"])
     tracker = Tracker(identifier, taps, dt, observing=True)
     scheme = identifier.scheme(taps, dt, pins.names, bool(state["careful"]))
     tracker.install(Recursion(scheme, tracker.guess), pins)
