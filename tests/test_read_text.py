@@ -253,3 +253,16 @@ def test_random_damage_gives_a_record_or_a_message(parse):
             except BlockidError:
                 refused += 1
     assert refused > 0
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("y\n1\n2\n\n4\n\n", {"y": [1, 2, np.nan, 4]}),
+        ("y\n\n1\n\n2\n\n3\n\n", {"y": [1, 2, 3]}),
+        ("u,y\n1,5 V\n2,6 V\n", {"u": [1, 2], "y": [5, 6]}),
+        ("u,pump\n1,ON\n2,off\n3,\n4,On\n", {"u": [1, 2, 3, 4], "pump": [1, 0, np.nan, 1]}),
+    ],
+)
+def test_lone_gaps_units_in_cells_and_switches(text, columns, parse):
+    np.testing.assert_equal(dict(parse(text)), columns)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import chain, takewhile
 
 from ...blocks.errors import BlockidError
-from .cells import Kind, kind_of
+from .cells import Kind, kind_of, without_unit
 from .layout import HEAD_ROWS, Row, is_value, typical
 from .options import Options
 
@@ -61,14 +61,15 @@ def _find_separator(lines: Sequence[str], options: Options) -> str:
         rows = typical([split(line, separator) for line in judged])
         if separator == options.decimal or 2 * sum(len(row) > 1 for row in rows) <= len(rows):
             continue
-        values = list(filter(is_value, chain(*rows)))
+        headed = any(len(split(line, separator)) == len(rows[0]) for line in words)
+        # Under a header of two names, '1,5 V' is a number and a voltage.
+        values = list(filter(is_value, (without_unit([x])[0][0] if headed else x for x in chain(*rows))))
         if separator == ",":  # Here '5 234' is the halves of two decimals rather than a number of thousands.
             values = [cell for cell in values if not re.fullmatch(r"\d+ \d+", cell)]
         # Spaces also part the words of a text cell, which the other separators keep whole.
         wordy = any(kind_of(cell) is Kind.TEXT for cell in rows[0])
         if separator == " " and wordy and scores.keys() - {","}:
             continue
-        headed = any(len(split(line, separator)) == len(rows[0]) for line in words)
         aligned = len({len(split(line, separator)) for line in samples}) == 1
         scores[separator] = (len(re.findall(r"\d", "".join(values))), headed, aligned)
     best = max(scores, key=scores.__getitem__, default=_ONE_COLUMN)

@@ -22,6 +22,7 @@ Column: TypeAlias = Signal | list[str]
 
 _CELLS_JUDGED = 200
 _FOOTER_ROWS = 10
+_SWITCH = {"on": 1.0, "off": 0.0, "": np.nan}
 
 
 def table_contents(columns: list[Column], layout: Layout, separator: str, options: Options) -> Contents:
@@ -58,6 +59,8 @@ def _convert(table: dict[str, Column], contents: Contents, separator: str, optio
             contents.columns[name] = column
         elif kinds[name] is Kind.STAMP or (options.time_format and timed and kinds[name] is Kind.TEXT):
             stamps[name] = column
+        elif name in wanted and any(column) and all(cell.lower() in _SWITCH for cell in column):
+            contents.columns[name] = np.array([_SWITCH[cell.lower()] for cell in column])
         elif name in wanted or timed:
             cells, unit = without_unit(column)
             insisted = options.columns is not None and name in wanted

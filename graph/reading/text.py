@@ -93,6 +93,9 @@ def _parse(body: str, separator: str, rows: Sequence[Row], named: int, options: 
     mark = _trusted_mark(body, separator, rows, options)
     if any(sign in body for sign in "#%/`"):
         body = re.sub(rf"\n{COMMENT}.*", "", body)
+    # A spreadsheet saves a gap in a lone column as an empty line. Double spacing has one after every row.
+    if width == 1 and "\n\n" in body and re.search(r".\n.", body):
+        body = re.sub(r"\n(?=\n)", "\nNaN", body.strip("\n"))
     columns = _columns(body, separator, width, mark, options)
     if all(np.isnan(column).any() if isinstance(column, np.ndarray) else "" in column for column in columns):
         # A blank row is no sample, but a row of NaN is one, and the parser makes them look alike.
