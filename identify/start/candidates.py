@@ -15,7 +15,7 @@ from ...graph.wiring import signal_names
 from ..gauge import normalise
 from ..problem import Problem
 from ..taps import Sensor, block_of
-from .guesses import SMOOTHING, Entries, Surroundings, guess, listed
+from .guesses import Entries, Surroundings, guess, listed
 from .lead_in import has_operating_point, led_in
 from .loops import loop_guess, loop_members
 from .places import Place, leads_to, places_of
@@ -37,7 +37,8 @@ class _Given(NamedTuple):
 class Candidates:
     """Draws starting estimates for a problem."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, smoothing: float) -> None:
+        self._smoothing = smoothing
         self.graph = graph = problem.graph
         self.places = graph.derived(("places", problem.sensors), lambda: places_of(graph, problem.sensors))
         self._whole = problem
@@ -212,7 +213,7 @@ class Candidates:
         if f"{place.key}.width" in self._whole.held:
             # While a jump is smooth, a narrower feature beside it would only imitate the jump.
             size = size_of(around.signal)
-            entries |= {"width": SMOOTHING * size, "velocity": size}
+            entries |= {"width": self._smoothing * size, "velocity": size}
         return entries
 
     def _scale(self, thetas: Array, place: Place, sizes: Array) -> None:

@@ -11,6 +11,7 @@ from ..descent import Descent
 from ..problem import Mask, Problem
 from ..progress import Progress
 from .candidates import Candidates
+from .guesses import SMOOTHING
 from .scenery import band, stand_in
 
 _ROUNDS = (1, 8, 24, *[48] * 16)
@@ -24,10 +25,12 @@ _MOST_WORK = 1.5e7
 """In samples times squared groups of lanes, for one round."""
 
 
-def search(problem: Problem, active: Mask, effort: float, seed: int, progress: Progress) -> Array:
+def search(
+    problem: Problem, active: Mask, effort: float, seed: int, progress: Progress, smoothing: float = SMOOTHING
+) -> Array:
     """The best estimate that the search finds, on all the data."""
     stretch, from_start = short_stretch(problem)
-    candidates, random = Candidates(stretch), np.random.default_rng(seed)
+    candidates, random = Candidates(stretch, smoothing), np.random.default_rng(seed)
     found: list[tuple[float, Array]] = []
     left: Leftovers | None = None
     fruitless, wanted, margin = 0, math.inf, 1.0 + 2e-3 * stretch.samples

@@ -3,6 +3,7 @@
 The search runs with few knots, smooth jumps, free noise levels and a simple noise structure. Each is then undone.
 """
 
+import math
 from collections.abc import Sequence
 
 import networkx as nx
@@ -15,6 +16,7 @@ from ...graph import SignalGraph
 from ...graph.compiler import Array
 from ...graph.simulation import noise_blocks
 from ...graph.wiring import signal_names
+from ..correlation import leftovers
 from ..descent import Descent
 from ..gauge import normalise, numeric
 from ..predictor import Inversion, invert
@@ -30,6 +32,8 @@ _COARSE_KNOTS = 6
 _HALVINGS = 10
 _GRID_STAGE, _FREE_STAGE = 5, 7
 """After how many halvings of the width the features beside a jump are looked for, and then set free."""
+_RETRIES = (2, 3)
+"""After how many halvings a search starts again, while the residual shows that something is missed."""
 _GRID = 2.0 ** np.arange(-6, 2)
 FLAT_WIDTH = 0.01
 """The width that a jump between flat parts keeps, since without it nothing upstream has a derivative."""
@@ -37,18 +41,13 @@ FLAT_WIDTH = 0.01
 
 def cold_start(problem: Problem, effort: float, seed: int, progress: Progress) -> tuple[Problem, Values]:
     """An estimate close to the best, and the problem to finish it on."""
-    easy = _relaxed(problem, coarse=True)
-    values = easy.values(search(easy, ~easy.mask(_features(easy)), effort, seed, progress))
-    full = _relaxed(problem, coarse=False)
-    if curves := _placed_curves(full.graph):
-        for source in (easy, full):
-            progress.update("placing knots")
-            values = _with_knots_placed(source, values, full, curves)
-            values = _improved(full, values, ~full.mask(_features(full)))
-    filtering = not isinstance(problem.criterion.prediction, Inversion)
+    full, filtering = _relaxed(problem, coarse=False), not isinstance(problem.criterion.prediction, Inversion)
+    values = _searched(problem, effort, seed, progress, SMOOTHING)
     variants = _feature_variants(full, values) if filtering else []
     if jumps := smoothed_jumps(full.graph, full.sensors):
         values = _sharpened(full, values, jumps, progress)
+        if not filtering and all(full.graph[key].jump == "sloped" for key in jumps):
+            values = _after_narrower_starts(problem, values, jumps, effort, seed, progress)
     if full is not problem:
         values = full.values(full.with_noise_levels(full.vector(values)))
     if flat := [key for key in jumps if problem.graph[key].jump == "flat" and not _blurred(problem, key)]:
@@ -59,6 +58,45 @@ def cold_start(problem: Problem, effort: float, seed: int, progress: Progress) -
         blurred = any(_blurred(problem, key) for key in jumps)
         values = with_noise_found(problem, values, variants if blurred else [], effort, seed, progress)
     return problem, values
+
+
+def _searched(problem: Problem, effort: float, seed: int, progress: Progress, smoothing: float) -> Values:
+    """The best estimate with all its knots, and with jumps of this relative width."""
+    easy, full = _relaxed(problem, coarse=True), _relaxed(problem, coarse=False)
+    values = easy.values(search(easy, ~easy.mask(_features(easy)), effort, seed, progress, smoothing))
+    if curves := _placed_curves(full.graph):
+        for source in (easy, full):
+            progress.update("placing knots")
+            values = _with_knots_placed(source, values, full, curves)
+            values = _improved(full, values, ~full.mask(_features(full)))
+    return values
+
+
+def _after_narrower_starts(
+    problem: Problem, values: Values, jumps: Sequence[str], effort: float, seed: int, progress: Progress
+) -> Values:
+    """A wide jump can favour the wrong dynamics, and lead away even from a good start."""
+    full, given = _relaxed(problem, coarse=False), problem.vector({})
+    starts = {name: x for name, x in problem.values(given).items() if math.isfinite(x)}
+    if np.isfinite(given[problem.variables]).all():
+        values = _lower(full, values, _sharpened(full, values | starts, jumps, progress, _FREE_STAGE))
+    for halvings in _RETRIES if effort else ():
+        if not _is_explained(full, values):
+            found = _searched(problem, effort / 2, seed + halvings, progress, SMOOTHING / 2**halvings)
+            values = _lower(full, values, _sharpened(full, found, jumps, progress, halvings))
+    return values
+
+
+def _lower(problem: Problem, *rivals: Values) -> Values:
+    return rivals[int(problem.evaluate(np.array([problem.vector(x) for x in rivals])).cost.argmin())]
+
+
+def _is_explained(problem: Problem, values: Values) -> bool:
+    """Whether the residual is white, and free of the spikes that samples on the wrong side of a jump leave."""
+    theta = problem.vector(values)
+    errors = np.concatenate(problem.residuals(theta), axis=1)
+    with np.errstate(all="ignore"):
+        return leftovers(problem, theta).white and bool((np.abs(errors).max(axis=1) < 6 * errors.std(axis=1)).all())
 
 
 def _relaxed(problem: Problem, coarse: bool) -> Problem:
@@ -165,11 +203,11 @@ def _widths(problem: Problem, values: Values, jumps: Sequence[str], share: float
     return {f"{key}.width": share * (usual_size(x) or 1.0) for key, x in zip(jumps, signals, strict=True)}
 
 
-def _sharpened(problem: Problem, values: Values, jumps: Sequence[str], progress: Progress) -> Values:
+def _sharpened(problem: Problem, values: Values, jumps: Sequence[str], progress: Progress, first: int = 0) -> Values:
     features = _features(problem)
     # With its scale free, the signal into a jump would grow instead of waiting for the width to shrink.
     values, pins = normalise(problem, values)
-    for stage in range(_HALVINGS + 1):
+    for stage in range(first, _HALVINGS + 1):
         progress.update("sharpening")
         share = SMOOTHING / 2**stage
         widths = _widths(problem, values, jumps, share)
