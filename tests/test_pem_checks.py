@@ -14,11 +14,11 @@ LAG_AND_DEAD_TIME = SignalGraph.series(
 )
 
 
-def step_test(before, level=0.0, noise=0.01):
+def step_test(before, level=0.0):
     """A unit step into two lags of gain 2, which a first-order model does not quite match."""
     u = np.r_[np.zeros(before), np.ones(300)]
     x = SignalGraph.series({"x": bi.ProcessModel(2, [30, 12], 5)}, dt=1).simulate({"u": u})["x"]
-    return {"u": u + level, "y": 5 + x + noise * normal(len(u))}
+    return {"u": u + level, "y": 5 + x + 0.01 * normal(len(u))}
 
 
 @pytest.mark.parametrize(("before", "level"), [(2, 0), (10, 0), (50, 40)])
@@ -53,10 +53,21 @@ def test_a_step_test_through_an_adc_or_a_limit(sensor):
     assert np.abs(fit.signals["s"] - analog).max() < 0.15
 
 
-def test_a_noise_free_step_test_is_not_fitted_on_its_tail_alone():
-    fit = fitted(LAG_AND_DEAD_TIME, step_test(20, level=1, noise=0))
-    assert fit.samples == 320
+@pytest.mark.parametrize(("lags", "dead_time", "before"), [([30, 12], 5, 20), ([43, 3], 22.3, 3)])
+def test_a_noise_free_step_test_is_not_fitted_on_its_tail_alone(lags, dead_time, before):
+    u = np.r_[np.zeros(before), np.ones(300)]
+    x = SignalGraph.series({"x": bi.ProcessModel(2, lags, dead_time)}, dt=1).simulate({"u": u})["x"]
+    fit = fitted(LAG_AND_DEAD_TIME, {"u": u + 3, "y": 5 + x})
+    assert fit.samples == len(u)
     assert fit.params["x.gain"] == pytest.approx(2, rel=0.03)
+
+
+@pytest.mark.parametrize("seed", [9, 17])
+def test_the_first_level_of_an_input_is_not_taken_for_the_step(seed):
+    u = np.r_[np.zeros(20), np.ones(280)]
+    x = SignalGraph.series({"x": bi.ProcessModel(2, [30], 7.3)}, dt=1).simulate({"u": u})["x"]
+    fit = fitted(LAG_AND_DEAD_TIME, {"u": u + 10, "y": 5 + x + 0.03 * normal(300, seed)})
+    assert fit.params["x.gain"] == pytest.approx(2, rel=0.02)
 
 
 def test_a_search_on_a_step_test_gives_that_gain_too():

@@ -17,7 +17,7 @@ from ..experiments import Experiment
 from ..fit import Fit
 from ..problem import Problem, Values
 from ..solver import Solution, Solver
-from ..start.lead_in import states_after
+from ..start.lead_in import has_operating_point, states_after
 from ..step_test import CALM_READING, calm_samples
 from ..taps import Taps
 
@@ -35,12 +35,14 @@ def with_steady_start(solution: Solution, solver: Solver) -> Solution:
     """The solution from a steady state, if the record is a step test and the fitted initial state is not steady."""
     problem, conclusion = solution.problem, solution.conclusion
     at_rest = not (problem.skip or (solution.active & problem.is_state).any())
-    if solver.initial != "auto" or at_rest or conclusion.left.negligible:
-        return solution
-    if not (math.isfinite(conclusion.cost) and _shows_levels(problem)):
+    exact = conclusion.left.negligible and not problem.skip
+    # From rest, an input's first level is a step too, which a long dead time can pass off as the real one.
+    if solver.initial != "auto" or exact or (at_rest and not has_operating_point(problem)):
         return solution
     calm = min(_calm(solution, x) for x in problem.experiments)
-    if not calm or not (problem.skip or _would_drift(solution)) or _was_moving(solution):
+    if not (calm and math.isfinite(conclusion.cost) and _shows_levels(problem)):
+        return solution
+    if not (problem.skip or _would_drift(solution)) or _was_moving(solution):
         return solution
     longer = [after_lead_in(x, problem.taps.scored) for x in problem.experiments]
     rival = replace(solver, initial="rest", effort=max(solver.effort, 1.0)).solve(
