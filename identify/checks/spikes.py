@@ -72,10 +72,12 @@ def _spikes(readings: Array) -> NDArray[np.intp]:
     """The samples that lie far outside the range of the rest, while their neighbours do not."""
     present = np.flatnonzero(~np.isnan(readings))
     values = readings[present]
-    # No reading lies many widths out unless it also lies several standard deviations out, which is quick to test.
-    if len(values) < _FEWEST_READINGS or np.ptp(values) < 5 * values.std():
+    if len(values) < _FEWEST_READINGS:
         return present[:0]
-    low, high = np.quantile(values[:: -(-len(values) // 2000)], [0.03, 0.97])
+    ranked = np.sort(values[:: -(-len(values) // 2000)])
+    low, high = ranked[len(ranked) // 33], ranked[-1 - len(ranked) // 33]
+    if max(values.max() - high, low - values.min()) <= _WILD * (high - low):
+        return present[:0]
     excess = np.maximum(values - high, low - values)
     beside = np.maximum(np.r_[0.0, excess[:-1]], np.r_[excess[1:], 0.0])
     return present.compress((excess > _WILD * (high - low)) & (beside < 0.1 * excess) & (high > low))
