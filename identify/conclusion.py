@@ -13,7 +13,7 @@ from .descent import Descent
 from .fit import Fit
 from .gauge import Pins, numeric
 from .identifiability import open_combinations
-from .likelihood import HALF_LOG_TWO_PI
+from .likelihood import normal_cost
 from .predictor import Inversion
 from .problem import Mask, Problem
 from .stability import pole_radius
@@ -170,7 +170,7 @@ class Conclusion:
             else:
                 # An initial state can draw a drift, while the response to the inputs is left in the residual.
                 spread = (readings if self.left.white or _inputs_level(problem) else _detrended(readings)).std()
-                baseline += len(readings) * (math.log(spread or 1e-300) + HALF_LOG_TWO_PI + 0.5)
+                baseline += normal_cost(len(readings), spread or 1e-300)
         chance = chance_gain(max(int((self.active & ~problem.is_state).sum()), 1))
         # A wandering signal resembles any other by chance, but a residual half its size is taken as explained.
         if baseline - self.cost < max(chance, min(chance * self._inflation, self.count * math.log(2))):

@@ -178,3 +178,8 @@ def _mills_coefficients() -> tuple[float, ...]:
 
     chebyshev = np.polynomial.chebyshev
     return tuple(chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(scaled_ratio), _MILLS_DEGREE)).tolist())
+
+
+def normal_cost(count: int, rms: float) -> float:
+    """The negative log-likelihood of `count` normal errors of this RMS, with the noise level set to it."""
+    return count * (math.log(rms) + HALF_LOG_TWO_PI + 0.5)

@@ -112,6 +112,10 @@ class Problem:
         """A variant of the model on the same data."""
         return Problem(self.taps, self.experiments, self.dt, self.loss, graph, held, rough)
 
+    def with_taps(self, taps: Taps, held: Collection[str] = ()) -> "Problem":
+        """Another arrangement of the model and its sensors on the same data."""
+        return Problem(taps, self.experiments, self.dt, self.loss, held=held)
+
     def vector(self, values: Mapping[str, float]) -> Array:
         """The estimate with these values for the unknowns. The others get their start, or NaN; states get 0."""
         layout = self.graph.layout
@@ -246,6 +250,11 @@ class Problem:
         """Estimated signals, and after them each sensor's residual, indexed by signal, estimate and sample."""
         kernel = self.criterion.recorder(tuple(signals))
         return next(self.frames(kernel, thetas, experiment, [0, self.experiments[experiment].samples])).outputs
+
+    def joined_traces(self, theta: Array, signals: Sequence[str]) -> Array:
+        """A row for each of these signals, over all experiments."""
+        parts = [self.traces(theta[None], signals, number) for number in range(len(self.experiments))]
+        return np.concatenate([part[: len(signals), 0] for part in parts], axis=1)
 
     def residuals(self, theta: Array) -> list[Array]:
         """For each experiment, a row for each sensor. They are 0 at gaps, and white if the model is right."""

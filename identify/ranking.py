@@ -16,7 +16,7 @@ from ..graph.record import MissingSignalError
 from ..graph.selection import experiments_in, readings_in, select
 from .estimator import Identifier
 from .fit import Fit
-from .likelihood import HALF_LOG_TWO_PI
+from .likelihood import normal_cost
 from .parallel import Failure, attempt, run_all, silenced, worker_count
 from .pem import PEM
 from .progress import Progress
@@ -206,7 +206,7 @@ def _bic(fit: Fit, training: list[Record]) -> float:
 
 def lowest_cost(readings: Sequence[Array]) -> float:
     """The negative log-likelihood of an exact fit. Noise-free data then goes to the smallest model that has one."""
-    return sum(len(x) * (math.log(_EXACT * x.std() or _EXACT) + HALF_LOG_TWO_PI + 0.5) for x in readings)
+    return sum(normal_cost(len(x), _EXACT * x.std() or _EXACT) for x in readings)
 
 
 def _sharing_data(row: Candidate, earlier: Sequence[Candidate]) -> Candidate:

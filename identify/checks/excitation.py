@@ -1,13 +1,11 @@
 """The checks for parameters that the data cannot determine, although the curvature of the cost says that it can."""
 
-import math
-
 import numpy as np
 
 from ...blocks.errors import listing
 from ...blocks.limits import Band
 from ..conclusion import Conclusion
-from ..likelihood import HALF_LOG_TWO_PI
+from ..likelihood import normal_cost
 from ..taps import block_of
 from ..uncertainty import chance_gain
 
@@ -36,7 +34,7 @@ def check_steady_response(conclusion: Conclusion) -> None:
     readings = problem.readings[0][lags:]
     regressors = np.column_stack([*columns, np.ones(len(readings))])
     errors = readings - regressors @ np.linalg.lstsq(regressors, readings, rcond=1e-4)[0]
-    steady_cost = conclusion.count * (math.log(errors.std() or 1e-300) + HALF_LOG_TWO_PI + 0.5)
+    steady_cost = normal_cost(conclusion.count, errors.std() or 1e-300)
     if steady_cost < conclusion.cost + 2 * chance_gain(int(active.sum())):
         conclusion.forget_errors(problem.mask(dynamic))
         conclusion.faults.append(
@@ -53,8 +51,7 @@ def check_limits_reached(conclusion: Conclusion) -> None:
         names = {side: name for side, name in names.items() if (problem.mask([name]) & conclusion.active).any()}
         if not names or conclusion.left.negligible:
             continue
-        experiments = range(len(problem.experiments))
-        signal = np.concatenate([problem.traces(theta[None], block.inputs, number)[0, 0] for number in experiments])
+        (signal,) = problem.joined_traces(theta, block.inputs)
         for side, name in names.items():
             beyond = int((side * (signal - theta[problem.graph.layout.slots[name]]) > 0).sum())
             if 0 < beyond < _FEWEST_BEYOND:

@@ -3,7 +3,6 @@
 import networkx as nx
 
 from ...blocks.errors import BlockidError, listing
-from ..problem import Problem
 from ..solver import Solution, Solver
 from .rivals import better, disagreement, is_doubtful
 
@@ -21,7 +20,7 @@ def with_loops_searched_open(solution: Solution, solver: Solver) -> Solution:
     free = network.subgraph(network.nodes - taps.driving)
     if not any(len(loop) > 1 and loop.intersection(simulated) for loop in nx.strongly_connected_components(free)):
         return solution
-    opened = solver.solve(Problem(taps.with_loops_opened(), problem.experiments, problem.dt, problem.loss))
+    opened = solver.solve(problem.with_taps(taps.with_loops_opened()))
     return better(solution, solver.polished(problem.on(problem.experiments), opened.values))
 
 
@@ -37,7 +36,7 @@ def check_feedback(solution: Solution, solver: Solver) -> None:
     if conclusion.faults or not fed_back or not set(taps.model.inputs) <= taps.columns.keys():
         return
     try:
-        closed = Problem(taps.with_loops_simulated(), problem.experiments, problem.dt, problem.loss)
+        closed = problem.with_taps(taps.with_loops_simulated())
     except BlockidError:
         return
     levels = {f"{sensor.own_noise}.std": 1.0 for sensor in closed.sensors}

@@ -42,9 +42,7 @@ def with_offsets(conclusion: Conclusion) -> Problem | None:
         bare, offset = f"{signal}[bare]", f"{signal}[offset]"
         blocks |= {bare: blocks[signal], offset: Constant(Free()), signal: Sum("++")(bare, offset)}
     model = SignalGraph.of_parts(blocks, taps.model.dt)
-    widened = Problem(
-        taps.with_model(model), problem.experiments, problem.dt, problem.loss, held=problem.held & {STATES}
-    )
+    widened = problem.with_taps(taps.with_model(model), problem.held & {STATES})
     return widened if len(widened.variables) < conclusion.count else None
 
 

@@ -100,9 +100,10 @@ def _was_moving(solution: Solution) -> bool:
     if not (solution.conclusion.left.white and leftovers(free, theta).white):
         return False
     for experiment, residuals in zip(problem.experiments, free.residuals(theta), strict=True):
+        calm = _calm(solution, experiment)
         for sensor, errors in zip(free.sensors, residuals, strict=True):
             readings = experiment.signals[sensor.tap]
-            times = np.flatnonzero(~np.isnan(readings[: _calm(solution, experiment)]))
+            times = np.flatnonzero(~np.isnan(readings[:calm]))
             ramp, noise = times - times.mean(), errors[~np.isnan(readings)].std()
             if abs(ramp @ (readings[times] - readings[times[0]])) > _CLEAR_SLOPE * noise * math.sqrt(ramp @ ramp):
                 return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...blocks import Free, TransferFunction
 from ...graph.compiler import Array
-from ..problem import Problem, Values
+from ..problem import Values
 from ..solver import Solution, Solver
 from ..stability import pole_radius
 from ..start.equation_error import equation_error
@@ -32,7 +32,7 @@ def with_unstable_blocks(solution: Solution, solver: Solver) -> Solution:
     if not is_doubtful(solution) or set(keys := _looking_unstable(solution)) <= set(taps.unstable):
         return solution
     steadied = Taps(taps.model, taps.columns, taps.uncensored, [*taps.unstable, *keys])
-    rival = solver.solve(Problem(steadied, problem.experiments, problem.dt, problem.loss))
+    rival = solver.solve(problem.with_taps(steadied))
     return better(solution, rival, chance_gain(len(rival.problem.variables)))
 
 

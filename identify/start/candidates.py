@@ -40,7 +40,7 @@ class Candidates:
     def __init__(self, problem: Problem, smoothing: float) -> None:
         self._smoothing = smoothing
         self.graph = graph = problem.graph
-        self.places = graph.derived(("places", problem.sensors), lambda: places_of(graph, problem.sensors))
+        self.places = places_of(graph, problem.sensors)
         self._whole = problem
         self._shown = int(np.argmax([experiment.samples for experiment in problem.experiments]))
         first = sum(experiment.samples for experiment in problem.experiments[: self._shown])

@@ -36,6 +36,10 @@ class Place:
 
 def places_of(graph: SignalGraph, sensors: tuple[Sensor, ...]) -> list[Place]:
     """In the order of the signal flow."""
+    return graph.derived(("places", sensors), lambda: _places(graph, sensors))
+
+
+def _places(graph: SignalGraph, sensors: tuple[Sensor, ...]) -> list[Place]:
     wiring, order = graph.wiring, flow_order(graph)
     rank = {name: order.index(key) for name, key in wiring.producers.items()}
     forward = nx.DiGraph((a, b) for a, b in wiring.network.edges if rank[a] < rank[b])

@@ -128,9 +128,8 @@ def _improved(problem: Problem, values: Values, active: Mask, steps: int = 25) -
 
 def _input_of(problem: Problem, values: Values, keys: Sequence[str]) -> Array:
     """What enters each of these blocks, over all experiments."""
-    wires, theta = [problem.graph[key].inputs[0] for key in keys], problem.vector(values)[None]
-    traces = [problem.traces(theta, wires, number)[: len(wires), 0] for number in range(len(problem.experiments))]
-    return np.nan_to_num(np.concatenate(traces, axis=1), posinf=0.0, neginf=0.0)
+    wires = [problem.graph[key].inputs[0] for key in keys]
+    return np.nan_to_num(problem.joined_traces(problem.vector(values), wires), posinf=0.0, neginf=0.0)
 
 
 def _placed_curves(graph: SignalGraph) -> list[str]:
